@@ -1,0 +1,3 @@
+from depth_completion_ros.cli import main
+
+main()
