@@ -1,0 +1,1 @@
+"""Camera models, poses, projection and visibility."""
