@@ -48,8 +48,10 @@ setup(
         f"torch>=2.1; {NOT_JETSON}",
         f"openvino>=2024.0; {X86}",
         f"onnxruntime>=1.16; platform_machine not in 'x86_64 AMD64' and {NOT_JETSON}",
+        "mcap>=1.1",
         "numba>=0.57",
         "onnx>=1.14",
+        "pillow>=9",
         "pointcloud2>=0.2",
         "pyyaml>=5.4",
         "rich>=13",
@@ -67,7 +69,7 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            f"completion_node = {NAME}.node.__main__:main",
+            f"completion_node = {NAME}.node.main:main",
             f"depth-completion = {NAME}.cli:main",
         ]
     },

@@ -1,0 +1,55 @@
+"""The messages of a completed frame, the same live and in a bag."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from depth_completion_ros.data import CompletedFrame
+from depth_completion_ros.messages.builder import Builder
+from depth_completion_ros.pictures import preview
+
+# Topics below the node's name, and their types.
+OUTPUTS = {
+    "depth/image": "sensor_msgs/msg/Image",
+    "depth/camera_info": "sensor_msgs/msg/CameraInfo",
+    "depth/uncertainty": "sensor_msgs/msg/Image",
+    "depth/color": "sensor_msgs/msg/Image",
+    "depth/sparse": "sensor_msgs/msg/Image",
+    "depth/preview": "sensor_msgs/msg/Image",
+    "points": "sensor_msgs/msg/PointCloud2",
+}
+
+
+def encode(name: str, frame: CompletedFrame, types: Callable[[str], Any]) -> Any:
+    """The message for the topic `name` of `OUTPUTS`, of the class that `types` gives."""
+    build = Builder(types)
+    if name == "depth/camera_info":
+        return build.camera_info(frame.stamp_ns, frame.frame_id, frame.camera)
+    if name == "points":
+        from depth_completion_ros.geometry.backproject import coloured_cloud
+
+        xyz, rgb = coloured_cloud(frame)
+        red, green, blue = rgb.astype(np.uint32).T
+        # PCL's convention, which RViz follows: the bits 0x00RRGGBB, declared as a float.
+        packed = (red << 16 | green << 8 | blue).view(np.float32)
+        return build.cloud(frame.stamp_ns, frame.frame_id, xyz, rgb=packed)
+    return build.image(frame.stamp_ns, frame.frame_id, *_IMAGES[name](frame))
+
+
+def _depth(metres: np.ndarray, known: np.ndarray, encoding: str) -> tuple[np.ndarray, str]:
+    """REP 118: unknown is NaN in metres, and 0 in millimetres, as is what does not fit."""
+    if encoding == "32FC1":
+        return np.where(known, metres, np.float32(np.nan)), encoding
+    millimetres = np.rint(metres * np.float32(1000))
+    fits = known & (millimetres <= np.iinfo(np.uint16).max)
+    return np.where(fits, millimetres, np.float32(0)).astype(np.uint16), encoding
+
+
+_IMAGES: dict[str, Callable[[CompletedFrame], tuple[np.ndarray, str]]] = {
+    "depth/image": lambda f: _depth(f.depth_m, f.valid, f.settings.depth_encoding),
+    "depth/sparse": lambda f: _depth(f.sparse_m, f.sparse_m > 0, f.settings.depth_encoding),
+    "depth/uncertainty": lambda f: _depth(f.uncertainty_m, f.valid, "32FC1"),
+    "depth/color": lambda f: (f.rgb, "rgb8"),
+    "depth/preview": lambda f: (preview(f.rgb, f.depth_m, f.valid), "rgb8"),
+}
