@@ -77,7 +77,7 @@ def _pose(path: Path) -> list[str]:
 def _read(path: Path) -> dict[str, list[str]]:
     lines: dict[str, list[str]] = {}
     for line in values.read_text(path).splitlines():
-        if words := line.partition("#")[0].replace(":", " ", 1).split():
-            if lines.setdefault(words[0], words[1:]) != words[1:]:
-                raise InputError(f"{path.name} gives {words[0]} twice, with different values")
+        words = line.partition("#")[0].replace(":", " ", 1).split()
+        if words and lines.setdefault(words[0], words[1:]) != words[1:]:
+            raise InputError(f"{path.name} gives {words[0]} twice, with different values")
     return lines

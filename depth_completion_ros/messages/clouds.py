@@ -97,12 +97,12 @@ def _seconds_after(stamp_ns: int, times: np.ndarray) -> np.ndarray | None:
         return None
     typical = float(np.sort(sample)[len(sample) // 2])
     stamp_s = stamp_ns / 1e9
-    in_seconds = stamp_s if abs(typical - stamp_s) < abs(typical) else 0.0
-    for origin, unit_s in ((in_seconds, 1.0), (float(stamp_ns), 1e-9), (0.0, 1e-9)):
-        typical_s = (typical - origin) * unit_s
-        # A millisecond or more: seconds on some other clock must not pass for nanoseconds.
-        if abs(typical_s) <= _LONGEST_SCAN_S and (origin or unit_s == 1 or 1e-3 < typical_s < 0.5):
-            seconds = (times - origin) * unit_s
+    readings = [(stamp_s if abs(typical - stamp_s) < abs(typical) else 0.0, 1.0), (stamp_ns, 1e-9)]
+    if np.ptp(sample) > 1000:  # seconds on some other clock must not pass for nanoseconds
+        readings.append((0.0, 1e-9))
+    for origin, unit_s in readings:
+        if abs(typical_s := (typical - origin) * unit_s) <= _LONGEST_SCAN_S:
+            seconds = (times - float(origin)) * unit_s
             seconds[~(np.abs(seconds) <= _LONGEST_SCAN_S)] = typical_s  # unset, in an empty return
             return seconds.astype(np.float32, copy=False)
     return None
