@@ -92,6 +92,7 @@ def load(tmp_path):
         "\ufeff" + ROS.replace("\n", "\r\n"),
         ("# Kalibrierung für 90°\n" + ROS).encode("latin-1"),
         "%YAML:1.0\n---\n" + ROS.replace("matrix:", "matrix: !!opencv-matrix"),
+        ROS.replace(" ", "\N{NO-BREAK SPACE}"),
         ROS.replace("640", '"640"').replace("480", "0480"),
         ROS.replace("plumb_bob", "Plumb_Bob") + "reprojection_error: 0.2\n",
     ],

@@ -12,7 +12,7 @@ from depth_completion_ros.messages import backends, decode_image, decode_points
 rng = np.random.default_rng(0)
 NOISE = rng.integers(0, 256, (18, 26, 3), np.uint8)
 V, U = np.mgrid[:48, :64]
-# Smooth, with three unlike channels, so that interpolated colour is close and swapped colour is not.
+# Smooth, with three unlike channels, so that only swapped colours are far off.
 RAMP = np.dstack([170 + U, 80 + V, 90 - U]).astype(np.uint8)
 DEPTH = np.where(rng.random((18, 26)) < 0.3, rng.integers(500, 9000, (18, 26)), 0) / 1000
 

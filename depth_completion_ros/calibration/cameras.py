@@ -90,7 +90,8 @@ def _chain(document: dict[str, Any]) -> list[str]:
 def kalibr(document: dict[str, Any], camera: str) -> Calibration:
     """One camera of a `camchain.yaml`, with the IMU as the body."""
     section = document[values.choose_camera(camera, _chain(document))]
-    if (model := entry(section, "camera_model")) != "pinhole":
+    model = entry(section, "camera_model")
+    if not isinstance(model, str) or model.lower() != "pinhole":
         raise InputError(f"camera_model is {reprlib.repr(model)}; only pinhole is supported")
     fx, fy, cx, cy = numbers(entry(section, "intrinsics"), "intrinsics", 4)
     info = CameraInfo(

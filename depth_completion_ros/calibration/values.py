@@ -26,7 +26,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path.name}: {error.strerror}") from None
     if "\0" in text:
         raise InputError("it is not UTF-8 text; save it as UTF-8")
-    return text
+    return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
 
 
 class _Loader(yaml.BaseLoader):
