@@ -165,7 +165,7 @@ class Settings:
         live=False,
     )
     sync_slop: float = _setting(
-        0.05,
+        0.06,
         "The longest time between an image and the points paired with it, in seconds.",
         name="sync.slop",
         limits=(0, 10),
@@ -186,6 +186,12 @@ class Settings:
         "odom",
         "The frame through which points are moved to the image's instant. "
         "Empty turns motion compensation off.",
+        live=False,
+    )
+    pose_topic: str = _setting(
+        "",
+        "A pose or odometry topic to use where TF is late or absent. "
+        "Its frame then serves as the fixed frame.",
         live=False,
     )
     pose_frame: str = _setting(

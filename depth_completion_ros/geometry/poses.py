@@ -1,5 +1,6 @@
 """Rigid transforms over time, without ROS. Transforms are 4 x 4 float64."""
 
+import math
 from bisect import bisect_left
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from depth_completion_ros.errors import InputError
 
 HISTORY_NS = 10_000_000_000  # as tf2
 MAX_HISTORY_POSES = 20_000
+REWIND_NS = 1_000_000_000  # a pose this far behind the newest means that the clock jumped back
 
 
 class MissingPose(InputError):
@@ -23,19 +25,13 @@ class Poses(Protocol):
     def lookup(self, target: str, source: str, stamp_ns: int | None) -> np.ndarray:
         """Return `target_from_source` at `stamp_ns` (None: the latest), or raise `MissingPose`."""
 
-    def add(self, pose: Pose, static: bool = False) -> None:
-        """Record one transform."""
-
-    def clear(self) -> None:
-        """Forget all but the static transforms."""
-
 
 def rigid(translation: tuple[float, ...], quaternion_xyzw: tuple[float, ...]) -> np.ndarray:
     """Return the transform with this translation and rotation."""
-    norm = np.linalg.norm(quaternion_xyzw)
-    if not (np.isfinite([*translation, norm]).all() and norm > 1e-6):
+    norm = math.hypot(*quaternion_xyzw)
+    if not (math.isfinite(sum(translation) + norm) and norm > 1e-6):
         raise InputError(f"not a pose: translation {translation}, quaternion {quaternion_xyzw}")
-    x, y, z, w = np.divide(quaternion_xyzw, norm)
+    x, y, z, w = (value / norm for value in quaternion_xyzw)
     return np.array(
         [
             [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), translation[0]],
@@ -64,7 +60,7 @@ class _Link:
 
     def add(self, stamp_ns: int, transform: np.ndarray) -> None:
         # Starting afresh after a jump back also gets over one stamp from the far future.
-        if self.static or (self.stamps and stamp_ns < self.stamps[-1] - HISTORY_NS):
+        if self.static or (self.stamps and stamp_ns < self.stamps[-1] - REWIND_NS):
             self.stamps, self.transforms = [], []
         at = bisect_left(self.stamps, stamp_ns)
         end = at + (self.stamps[at : at + 1] == [stamp_ns])
@@ -90,7 +86,7 @@ class _Link:
 
 
 class PoseBuffer:
-    """The last ten seconds of a tree of frames. Like tf2, it interpolates but never extrapolates."""
+    """The last ten seconds of a tree of frames. Like tf2, it never extrapolates."""
 
     def __init__(self) -> None:
         self._links: dict[str, _Link] = {}
@@ -102,10 +98,6 @@ class PoseBuffer:
         if link is None or (link.parent, link.static) != (parent, static):
             link = self._links[child] = _Link(parent, child, static)
         link.add(pose.stamp_ns, pose.parent_from_child)
-
-    def clear(self) -> None:
-        """Forget all but the static transforms."""
-        self._links = {child: link for child, link in self._links.items() if link.static}
 
     def lookup(self, target: str, source: str, stamp_ns: int | None) -> np.ndarray:
         """Return `target_from_source` at `stamp_ns` (None: the latest), or raise `MissingPose`."""

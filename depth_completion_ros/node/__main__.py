@@ -1,0 +1,5 @@
+import sys
+
+from depth_completion_ros.node.main import main
+
+sys.exit(main())

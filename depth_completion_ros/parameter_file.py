@@ -1,0 +1,76 @@
+"""ROS parameter files, read the same way for the launch file and for recordings."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from depth_completion_ros.errors import InputError
+from depth_completion_ros.settings import Settings
+
+NODE_NAME = "depth_completion"
+MAX_BYTES = 1_000_000
+_SECTION = "ros__parameters"
+_OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+def load_settings(path: str | Path) -> Settings:
+    """Return the settings in a ROS parameter file, or raise `InputError`."""
+    values = read_parameters(path)
+    try:
+        return Settings().updated({name: values[name] for name in values if not is_of_ros(name)})
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def is_of_ros(name: str) -> bool:
+    """Whether a parameter is one that every node has."""
+    return name.partition(".")[0] in _OF_ROS
+
+
+def read_parameters(path: str | Path) -> dict[str, Any]:
+    """Return, as text, what a file gives this node by its name and under a wildcard."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"a parameter file has at most {MAX_BYTES:,} bytes")
+        # Composing keeps repeated keys, which loading would silently overwrite.
+        entries = list(_leaves(yaml.compose(content, yaml.BaseLoader), ()))
+        return _ours(entries)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (yaml.YAMLError, InputError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _ours(entries: list[tuple[tuple[str, ...], Any]]) -> dict[str, Any]:
+    wildcard: dict[str, Any] = {}
+    named: dict[str, Any] = {}
+    for keys, value in entries:
+        if _SECTION not in keys:
+            raise InputError(
+                f"'{'.'.join(keys)}' is not under '{_SECTION}'; the file must start with "
+                f"'{NODE_NAME}:' and '  {_SECTION}:', and the parameters be indented below that"
+            )
+        at = keys.index(_SECTION)
+        node, name = "/".join(keys[:at]).rpartition("/")[2], ".".join(keys[at + 1 :])
+        values = {NODE_NAME: named, "**": wildcard, "*": wildcard}.get(node)
+        if values is not None and name and values.setdefault(name, value) != value:
+            raise InputError(f"{name} is given twice, as {values[name]!r} and as {value!r}")
+    if not (named or wildcard):
+        raise InputError(f"there are no parameters for the node '{NODE_NAME}' or for '/**'")
+    return wildcard | named
+
+
+def _leaves(node: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            yield from _leaves(value, (*keys, str(key.value)))
+    elif isinstance(node, yaml.SequenceNode):
+        yield keys, [item.value for item in node.value]
+    elif node is not None:
+        if not node.style and node.value in ("", "~", "null") and keys[-1:] != (_SECTION,):
+            raise InputError(f'{".".join(keys)} has no value; write "" for empty text')
+        yield keys, node.value
