@@ -1,0 +1,97 @@
+"""Checkpoints: safetensors files that name their architecture. Reading one runs no code."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from depth_completion_ros.errors import ModelError
+from depth_completion_ros.resources import models_dir
+
+if TYPE_CHECKING:
+    from depth_completion_ros.networks.realtime import Realtime
+
+FORMAT_VERSION = "1"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A file that has been read and found whole."""
+
+    path: Path
+    architecture: dict[str, Any]
+    weights: dict[str, np.ndarray]
+    digest: str
+
+    def network(self) -> "Realtime":
+        """Build the PyTorch module, ready for inference."""
+        import torch
+
+        from depth_completion_ros.networks.realtime import Realtime
+
+        try:
+            network = Realtime(**self.architecture)
+            network.load_state_dict({k: torch.tensor(v) for k, v in self.weights.items()})
+        except (TypeError, ValueError, IndexError, RuntimeError) as error:
+            raise ModelError(f"the weights in {self.path} do not fit their architecture") from error
+        return network.eval()
+
+
+def read_checkpoint(model: str | Path) -> Checkpoint:
+    """Read the shipped weights of that name, or else the file at that path."""
+    shipped = {path.stem: path for path in sorted(models_dir().glob("*.safetensors"))}
+    path = shipped.get(str(model)) or Path(model).expanduser()
+    if not path.is_file():
+        names = ", ".join([*shipped, "nearest", "linear"])
+        raise ModelError(
+            f"no weights for the model {str(model)!r}: it is neither a checkpoint's path nor in "
+            f"{models_dir()}. The models are {names}"
+        )
+    try:
+        with safe_open(path, "np") as file:
+            header = file.metadata() or {}
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, OSError, TypeError) as error:
+        raise ModelError(f"{path} is damaged, or not a safetensors file: {error}") from error
+    if not {"format_version", "network", "architecture", "sha256"} <= header.keys():
+        raise ModelError(f"{path} is not a checkpoint of this package: it names no architecture")
+    if (header["format_version"], header["network"]) != (FORMAT_VERSION, "realtime"):
+        raise ModelError(
+            f"{path} holds the network {header['network']!r} in format version "
+            f"{header['format_version']}, which needs a later release of this package"
+        )
+    if _digest(header["architecture"], weights) != header["sha256"]:
+        raise ModelError(f"{path} is damaged: its weights do not match their checksum")
+    return Checkpoint(path, json.loads(header["architecture"]), weights, header["sha256"])
+
+
+def write_checkpoint(network: "Realtime", path: Path) -> None:
+    """Save in half precision. An interrupted save leaves the previous file as it was."""
+    weights = {
+        name: (value.half() if value.is_floating_point() else value).cpu().contiguous().numpy()
+        for name, value in network.state_dict().items()
+    }
+    if not all(np.isfinite(value).all() for value in weights.values()):
+        raise ModelError(f"the weights are not finite, so {path} was not written")
+    architecture = json.dumps(network.architecture)
+    header = {
+        "format_version": FORMAT_VERSION,
+        "network": "realtime",
+        "architecture": architecture,
+        "sha256": _digest(architecture, weights),
+    }
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(save(weights, header))
+    partial.replace(path)
+
+
+def _digest(architecture: str, weights: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(architecture.encode())
+    for name in sorted(weights):
+        digest.update(name.encode() + weights[name].tobytes())
+    return digest.hexdigest()

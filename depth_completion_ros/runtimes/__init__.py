@@ -1,0 +1,58 @@
+"""Run a checkpoint on the best engine that the machine has."""
+
+import ctypes
+import os
+from importlib.util import find_spec
+from typing import Protocol
+
+import numpy as np
+
+from depth_completion_ros.errors import ModelError
+from depth_completion_ros.networks.checkpoint import Checkpoint
+from depth_completion_ros.networks.features import Inputs
+
+# Fastest first. Only the last needs no export.
+CPU_RUNTIMES = ("openvino", "onnxruntime", "torch")
+
+
+class Runtime(Protocol):
+    """The network, on one engine."""
+
+    name: str
+
+    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
+        """A `Prediction`'s depth, error and sky, unbatched; the next call may overwrite them."""
+
+
+def open_runtime(checkpoint: Checkpoint, device: str, threads: int) -> Runtime:
+    """Load `checkpoint` on `device`, one of the values that the `device` setting takes."""
+    if device == "auto" and _has_cuda():
+        device = "cuda"
+    elif device in ("auto", "cpu"):
+        device = next(name for name in CPU_RUNTIMES if name == "torch" or find_spec(name))
+    if device in CPU_RUNTIMES and not find_spec(device):
+        raise ModelError(f"the device {device} is not installed: pip install {device}")
+    if device == "openvino":
+        from depth_completion_ros.runtimes.openvino_cpu import OpenVino
+
+        return OpenVino(checkpoint, threads)
+    if device == "onnxruntime":
+        from depth_completion_ros.runtimes.onnx_cpu import OnnxRuntime
+
+        return OnnxRuntime(checkpoint, threads)
+    from depth_completion_ros.runtimes.pytorch import TorchCpu, TorchCuda
+
+    return TorchCpu(checkpoint, threads) if device == "torch" else TorchCuda(checkpoint, device)
+
+
+def _has_cuda() -> bool:
+    # Importing torch takes seconds and hundreds of megabytes, so look for the driver first.
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return False
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,44 @@
+"""OpenVINO, the fastest engine on x86."""
+
+import sys
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from depth_completion_ros.networks.checkpoint import Checkpoint
+from depth_completion_ros.networks.features import FEATURES, NODES, Inputs
+from depth_completion_ros.runtimes.export import cached_onnx
+
+# OpenVINO reports its own import over the network, unless this module cannot be imported.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino  # noqa: E402
+
+
+class OpenVino:
+    """Compiles for each input size, which runs a fifth faster than one graph for all sizes."""
+
+    name = "OpenVINO f32 on the CPU"
+
+    def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
+        self._core = openvino.Core()
+        self._model = self._core.read_model(cached_onnx(checkpoint))
+        # Left to itself it would take bf16 or f16, too coarse for depth, and pin its threads.
+        self._options = {
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,
+        }
+        self._request = lru_cache(maxsize=4)(self._compile)
+
+    def _compile(self, rows: int, columns: int) -> Any:
+        model = self._model.clone()
+        model.reshape({0: [1, FEATURES, rows, columns], 1: [1, NODES, rows, columns]})
+        return self._core.compile_model(model, "CPU", self._options).create_infer_request()
+
+    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
+        outputs = self._request(*inputs.nodes.shape[1:]).infer(
+            [inputs.features[None], inputs.nodes[None]], share_inputs=True, share_outputs=True
+        )
+        return [output[0] for output in outputs.to_tuple()]

@@ -1,0 +1,1 @@
+"""Data sets, synthetic scenes, losses and the trainer."""
