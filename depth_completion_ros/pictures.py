@@ -22,3 +22,10 @@ def preview(rgb: np.ndarray, depth_m: np.ndarray, valid: np.ndarray) -> np.ndarr
     near, far = np.log2(np.percentile(seen, [2, 98]))
     colours = colourise(depth_m, 2 ** np.floor(near), 2 ** (np.floor(far) + 1))
     return cv2.copyTo(cv2.addWeighted(colours, 0.75, rgb, 0.25, 0), valid.view(np.uint8), picture)
+
+
+def labelled(rgb: np.ndarray, text: str) -> np.ndarray:
+    """`rgb` under a bar with `text`."""
+    bar = np.full((32, rgb.shape[1], 3), 255, np.uint8)
+    cv2.putText(bar, text, (8, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (0, 0, 0), 1, cv2.LINE_AA)
+    return np.vstack([bar, rgb])

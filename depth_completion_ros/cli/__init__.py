@@ -9,6 +9,9 @@ from depth_completion_ros.errors import DepthCompletionError
 
 # Each is a function in the module of the same name.
 COMMANDS: list[str] = [
+    "demo",
+    "run",
+    "convert",
 ]
 
 app = typer.Typer(

@@ -60,8 +60,9 @@ class Builder:
     def cloud(self, stamp_ns: int, frame_id: str, xyz: np.ndarray, **channels: np.ndarray) -> Any:
         """A `PointCloud2` of finite N x 3 points, with a field for each array of N `channels`."""
         columns = dict(zip("xyz", xyz.astype(np.float32, copy=False).T, strict=True)) | channels
-        points = np.rec.fromarrays(list(columns.values()), names=list(columns))
-        layout: Any = points.dtype.fields
+        dtype = np.dtype([(name, column.dtype) for name, column in columns.items()])
+        points = np.rec.fromarrays(list(columns.values()), dtype)
+        layout: Any = dtype.fields
         return self._types("sensor_msgs/msg/PointCloud2")(
             header=self.header(stamp_ns, frame_id),
             height=1,

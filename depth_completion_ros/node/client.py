@@ -16,6 +16,8 @@ from depth_completion_ros.isolation import isolate_dds
 from depth_completion_ros.node.message_types import message_type
 from depth_completion_ros.parameter_file import NODE_NAME
 
+_RESEND_S = 2.0
+
 
 class Client:
     """Publishes to the node and listens to it. `build` makes messages of rclpy's classes."""
@@ -27,16 +29,32 @@ class Client:
         self._publishers: dict[str, Any] = {}
         self._outputs: dict[str, dict[int, Any]] = {}
 
-    def exchange(self, inputs: Mapping[str, Any], output: str, stamp_ns: int) -> tuple[Any, float]:
-        """Publish `inputs`, by topic. Return the output with that stamp, and the seconds it took."""
+    def exchange(
+        self, inputs: Callable[[int], Mapping[str, Any]], output: str = "depth/image"
+    ) -> tuple[Any, float]:
+        """Publish `inputs(stamp_ns)`, by topic. Return the node's answer and the seconds it took.
+
+        Messages can be lost while the two ends discover each other, so unanswered inputs are
+        sent again, with a new stamp.
+        """
         received = self._listen(output)
-        for topic, msg in inputs.items():
-            self._connect(topic, type(msg))
-        for topic, msg in inputs.items():
-            sent = time.perf_counter()  # latency counts from the last message
-            self._publishers[topic].publish(msg)
-        self._wait(lambda: stamp_ns in received, f"published no {output}")
-        return received.pop(stamp_ns), time.perf_counter() - sent
+        received.clear()
+        sent: dict[int, float] = {}
+
+        def answered() -> bool:
+            if sent.keys() & received.keys():
+                return True
+            if not sent or time.perf_counter() - max(sent.values()) > _RESEND_S:
+                stamp_ns = time.time_ns()
+                for topic, msg in inputs(stamp_ns).items():
+                    publisher = self._publisher(topic, type(msg))
+                    sent[stamp_ns] = time.perf_counter()  # latency counts from the last message
+                    publisher.publish(msg)
+            return False
+
+        self._wait(answered, f"published no {output}")
+        stamp_ns = min(sent.keys() & received.keys())
+        return received[stamp_ns], time.perf_counter() - sent[stamp_ns]
 
     def log(self) -> str:
         """What the node has printed."""
@@ -56,10 +74,11 @@ class Client:
             self._wait(lambda: self._node.count_publishers(topic), "did not start")
         return self._outputs[output]
 
-    def _connect(self, topic: str, cls: type) -> None:
+    def _publisher(self, topic: str, cls: type) -> Any:
         if topic not in self._publishers:
             publisher = self._publishers[topic] = self._node.create_publisher(cls, topic, 5)
             self._wait(publisher.get_subscription_count, f"did not subscribe to {topic}")
+        return self._publishers[topic]
 
     def _wait(self, done: Callable[[], object], fault: str, timeout_s: float = 180) -> None:
         deadline = time.monotonic() + timeout_s
