@@ -85,6 +85,14 @@ def test_livox_messages_in_a_bag_without_definitions(tmp_path, out, completed):
     assert_same_depth(out, completed)
 
 
+def test_a_definition_that_cannot_be_parsed_does_no_harm(tmp_path, out, completed):
+    source = write_bag(tmp_path / "in", street())
+    with closing(sqlite3.connect(source / "in.db3")) as database, database:
+        database.execute("UPDATE message_definitions SET encoded_message_definition = '?!'")
+    assert run(source, out) == ""
+    assert_same_depth(out, completed)
+
+
 def test_a_calibration_file_stands_in_for_camera_info_and_tf(tmp_path, out, completed):
     entries = [entry for entry in street() if entry[0] in ("/front/image_raw", "/lidar/points")]
     source = write_bag(tmp_path / "in", entries)
@@ -200,8 +208,12 @@ def test_real_ros_1_images(data):
     raw, compressed = dict(images("image_raw.bag")), dict(images("image_compressed.bag"))
     assert len(raw) == 4
     for name, pixels in raw.items():
-        difference = np.abs(compressed[f"{name}/compressed"] - pixels.astype(float)).mean()
-        assert difference <= (0 if "depth" in name else 5)  # PNG, or what JPEG loses
+        copy = compressed[f"{name}/compressed"]
+        if "depth" in name:
+            np.testing.assert_array_equal(copy, pixels)
+        else:  # JPEG loses detail, but keeps each channel's picture and mean
+            assert np.corrcoef(copy.ravel(), pixels.ravel())[0, 1] > 0.95
+            np.testing.assert_allclose(copy.mean((0, 1)), pixels.mean((0, 1)), atol=1)
 
 
 def test_a_real_ouster_recording_in_ros_1_mcap(data):

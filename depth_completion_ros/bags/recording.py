@@ -3,14 +3,16 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from depth_completion_ros.errors import InputError
 from depth_completion_ros.messages.clouds import LIVOX_TYPES
+from depth_completion_ros.messages.records import TF_TYPES
 
-# Humble's sqlite3 bags carry no message definitions.
 _LIVOX_POINT = "uint32 offset_time\nfloat32 x\nfloat32 y\nfloat32 z\n" + "".join(
     f"uint8 {name}\n" for name in ("reflectivity", "tag", "line")
 )
@@ -21,18 +23,31 @@ _LIVOX_SCAN = (
 
 
 @cache
-def standard_types() -> Typestore:
-    """The message types that we write, and assume where a bag defines none."""
-    store = get_typestore(Stores.ROS2_HUMBLE)
+def standard_types(ros1: bool = False) -> Typestore:
+    """The message types that we read and write, whose layout is the same in every release.
+
+    A bag's own definitions go unused: Humble's bags have none, and one that cannot be parsed,
+    on a topic of no interest, would make the whole bag unreadable.
+    """
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    definitions = dict.fromkeys(TF_TYPES, "geometry_msgs/TransformStamped[] transforms")
     for scan in LIVOX_TYPES:
-        store.register(get_types_from_msg(_LIVOX_POINT, scan.replace("CustomMsg", "CustomPoint")))
-        store.register(get_types_from_msg(_LIVOX_SCAN, scan))
+        definitions |= {scan: _LIVOX_SCAN, scan.replace("CustomMsg", "CustomPoint"): _LIVOX_POINT}
+    for msgtype, definition in definitions.items():
+        if msgtype not in store.types:
+            store.register(get_types_from_msg(definition, msgtype))
     return store
 
 
 def message_class(msgtype: str) -> Any:
     """The class of a standard message type, for `messages.Builder` and `messages.encode`."""
     return standard_types().types[msgtype]
+
+
+def check_sqlite_path(path: Path) -> None:
+    """Refuse a path that would name another file: `rosbags` gives it to SQLite as a URI."""
+    if set("?#%") & set(str(path)):
+        raise InputError(f"the path of a sqlite3 bag cannot hold ?, # or %: {path}")
 
 
 @dataclass(frozen=True)

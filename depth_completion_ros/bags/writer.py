@@ -11,7 +11,7 @@ from typing import Any
 from rosbags import interfaces as bag
 from rosbags.rosbag2 import Writer
 
-from depth_completion_ros.bags.recording import Topic, standard_types
+from depth_completion_ros.bags.recording import Topic, check_sqlite_path, standard_types
 from depth_completion_ros.errors import DepthCompletionError, InputError
 from depth_completion_ros.messages.records import TF_TYPES
 
@@ -79,8 +79,7 @@ def create_bag(
 def _check_destination(path: Path, source: Path | None, overwrite: bool) -> None:
     if source and (path.is_relative_to(source) or source.is_relative_to(path)):
         raise InputError(f"the output {path} and the input {source} must not hold one another")
-    if set("?#%") & set(str(path)):  # rosbags gives SQLite the path as a URI, unescaped
-        raise InputError(f"a bag's path cannot hold ?, # or %: {path}")
+    check_sqlite_path(path)
     if not path.exists():
         return
     if not path.is_dir():

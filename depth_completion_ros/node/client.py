@@ -1,4 +1,4 @@
-"""The real node in a child process, and the other end of its topics: for the demo and for timing."""
+"""The real node in a child process, and the other end of its topics, to show or time it."""
 
 import json
 import signal
