@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from depth_completion_ros.errors import InputError
-from depth_completion_ros.settings import Settings
+from depth_completion_ros.settings import Settings, similar_name
 
 NODE_NAME = "depth_completion"
 MAX_BYTES = 1_000_000
@@ -17,7 +17,7 @@ _OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 def load_settings(path: str | Path) -> Settings:
     """Return the settings in a ROS parameter file, or raise `InputError`."""
-    values = read_parameters(path)
+    values = _read(path)
     try:
         return Settings().updated({name: values[name] for name in values if not is_of_ros(name)})
     except InputError as error:
@@ -29,7 +29,7 @@ def is_of_ros(name: str) -> bool:
     return name.partition(".")[0] in _OF_ROS
 
 
-def read_parameters(path: str | Path) -> dict[str, Any]:
+def _read(path: str | Path) -> dict[str, Any]:
     """Return, as text, what a file gives this node by its name and under a wildcard."""
     try:
         with Path(path).expanduser().open("rb") as file:
@@ -57,11 +57,16 @@ def _ours(entries: list[tuple[tuple[str, ...], Any]]) -> dict[str, Any]:
         at = keys.index(_SECTION)
         node, name = "/".join(keys[:at]).rpartition("/")[2], ".".join(keys[at + 1 :])
         values = {NODE_NAME: named, "**": wildcard, "*": wildcard}.get(node)
-        if values is not None and name and values.setdefault(name, value) != value:
+        if values is None or not name:
+            continue
+        if value is None:
+            raise InputError(f'{name} has no value; write "" for empty text')
+        if values.setdefault(name, value) != value:
             raise InputError(f"{name} is given twice, as {values[name]!r} and as {value!r}")
     if not (named or wildcard):
         raise InputError(f"there are no parameters for the node '{NODE_NAME}' or for '/**'")
-    return wildcard | named
+    # A wildcard also speaks to other nodes, so only what resembles one of our names is ours.
+    return {name: wildcard[name] for name in wildcard if similar_name(name)} | named
 
 
 def _leaves(node: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -71,6 +76,4 @@ def _leaves(node: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...],
     elif isinstance(node, yaml.SequenceNode):
         yield keys, [item.value for item in node.value]
     elif node is not None:
-        if not node.style and node.value in ("", "~", "null") and keys[-1:] != (_SECTION,):
-            raise InputError(f'{".".join(keys)} has no value; write "" for empty text')
-        yield keys, node.value
+        yield keys, None if not node.style and node.value in ("", "~", "null") else node.value

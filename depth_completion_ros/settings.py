@@ -68,7 +68,7 @@ class Parameter:
         if self.choices or self.pattern:
             word = str(_SWITCH.get(text.lower(), text)).lower()
             return next((choice for choice in self.choices if choice.lower() == word), word)
-        return text
+        return text.lstrip("/") if self.name.endswith("_frame") else text  # as ROS 1 spelt them
 
     def _refusal(self, value: Any) -> InputError:
         return InputError(f"{self.name} must be {self.accepts}, not {value!r}")

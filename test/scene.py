@@ -109,7 +109,9 @@ class Robot:
         self.log = []
         self.frames = []
         self.pipeline = Pipeline(
-            Settings(model="nearest", **settings), completer, lambda _, text: self.log.append(text)
+            Settings(**{"model": "nearest", **settings}),
+            completer,
+            lambda _, text: self.log.append(text),
         )
         self.drops = self.pipeline.monitor.drops
         if info:

@@ -73,21 +73,13 @@ class Input:
         """Say why nothing arrives, and what to change."""
         if self._offered & set(self._types):
             return f"'{self.topic}' has a publisher but is silent; check its driver"
-        if self._offered & set(LIVOX_TYPES):
-            return (
-                f"'{self.topic}' carries Livox's CustomMsg; "
-                "set xfer_format: 0 in the Livox driver, so that it sends PointCloud2"
-            )
         if self._offered:
-            return (
-                f"'{self.topic}' carries {', '.join(sorted(self._offered))}, "
-                f"but {self.role} takes {', '.join(self._types)}"
-            )
+            return wrong_type(self.topic, self._offered, self._types)
         own = self._node.get_fully_qualified_name() + "/"
         others = [
             topic
             for topic, types in self._node.get_topic_names_and_types()
-            if self._types[0] in types or self._types[-1] in types
+            if set(types) & set(self._types if self.role != "points" else self._types[:1])
             if not topic.startswith(own) and self._node.count_publishers(topic)
         ]
         fix = f"remap {self.role}:=TOPIC" if self._name == self.role else "correct the parameter"
@@ -112,3 +104,13 @@ class Input:
             qos,
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
         )
+
+
+def wrong_type(topic: str, offered: set[str], types: Sequence[str]) -> str:
+    """Say what to do about a topic that carries none of `types`."""
+    if offered & set(LIVOX_TYPES):
+        return (
+            f"'{topic}' carries Livox's CustomMsg; "
+            "set xfer_format: 0 in the Livox driver, so that it sends PointCloud2"
+        )
+    return f"'{topic}' carries {', '.join(sorted(offered))}, not one of {', '.join(types)}"

@@ -214,11 +214,12 @@ class Pairer:
         return any(s.items and s.items[-1].kind == "map" for s in self.sources.values())
 
     def _leads(self, source: Stream[Scan], scan: Scan) -> bool:
-        """Of several sensors, the first that is alive sets the rate."""
+        """Of several sensors, the first that is not overdue sets the rate."""
         alive = (
             other
             for other in self.sources.values()
-            if other.items and abs(scan.pair_ns - other.items[-1].pair_ns) <= self.max_age_ns
+            if other.items
+            and abs(scan.pair_ns - other.items[-1].pair_ns) <= (other.period_ns or self.max_age_ns)
         )
         return next(alive) is source
 

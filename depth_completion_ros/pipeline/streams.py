@@ -79,9 +79,14 @@ class Stream(Generic[Item]):
         self.last_ns = stamp_ns
         return gap_ns
 
+    @property
+    def period_ns(self) -> int | None:
+        """The usual time between two messages, once there have been two."""
+        return median_low(self._gaps_ns) if self._gaps_ns else None
+
     def closer_is_due(self, newest_ns: int, wanted_ns: int) -> bool:
         """Whether, by the rate so far, the next message will be closer to `wanted_ns`."""
-        return bool(self._gaps_ns) and 2 * (wanted_ns - newest_ns) > median_low(self._gaps_ns)
+        return self.period_ns is not None and 2 * (wanted_ns - newest_ns) > self.period_ns
 
     def measure_offset(self, offset_ns: int) -> None:
         """Add one measurement of how far this sensor's clock is behind the camera's."""

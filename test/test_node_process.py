@@ -1,0 +1,79 @@
+"""How the node starts and ends."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from live import PATIENCE_S, build, node_command, pixels, running
+from scene import (
+    CAMERA_FROM_LIDAR,
+    INFO,
+    MS,
+    SCAN,
+    T0,
+    apply,
+)
+
+from depth_completion_ros.node.message_types import message_type
+
+
+def test_a_latched_map_one_camera_info_and_a_pose_topic(tmp_path):
+    with running(node_command(pose_topic="/vio/pose"), tmp_path) as peer:
+        peer.send("/camera_info", build.camera_info(0, "camera", INFO), latched=True)
+        peer.send("/points", build.cloud(0, "world", apply(CAMERA_FROM_LIDAR, SCAN)), latched=True)
+
+        def play(ms):
+            pose = message_type("geometry_msgs/msg/PoseStamped")()
+            pose.header, pose.pose.position.z = build.header(T0 + ms * MS, "world"), 1.0
+            peer.image(ms, info=None)
+            peer.send("/vio/pose", pose)
+
+        peer.depth(play)
+        peer.clock = iter(range(60_000, 10**9, 100))
+        assert np.nanmax(pixels(peer.depth(play))[:100]) == pytest.approx(28.8, abs=0.01)
+        assert peer.interrupt(signal.SIGTERM) == 0 and "Traceback" not in peer.log
+
+
+def test_a_worker_that_dies_ends_the_process(tmp_path):
+    program = (
+        "import sys; from depth_completion_ros.node.main import main;"
+        "from depth_completion_ros.pipeline import Pipeline;"
+        "Pipeline.process = lambda *_: 1 / 0; sys.exit(main())"
+    )
+    command = node_command([sys.executable, "-c", program])
+    with running(command, tmp_path) as peer:
+        xyz = apply(CAMERA_FROM_LIDAR, SCAN)
+        peer.until(peer.process.poll, lambda: (peer.image(0), peer.cloud(0, xyz, "camera")))
+        assert peer.process.returncode == 1
+        assert "the worker died" in peer.log and "ZeroDivisionError" in peer.log
+
+
+@pytest.mark.parametrize(
+    ("parameter", "cause"),
+    [
+        ({"max_rnage": 3}, "did you mean max_range"),
+        ({"accumulate": 0}, "accumulate must be a whole number from 1 to 50"),
+        ({"calibration_file": "absent.yaml"}, "absent.yaml"),
+    ],
+)
+def test_a_bad_start_is_one_plain_error(parameter, cause):
+    done = subprocess.run(
+        node_command(**parameter), capture_output=True, text=True, timeout=PATIENCE_S
+    )
+    assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_kernel_runs_where_nothing_can_be_cached(tmp_path):
+    # Files in the folders' places stop root too, which permissions would not.
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "loop.py").write_text(
+        "from depth_completion_ros.jit import kernel\nprint(kernel(lambda x: x + 1)(1))"
+    )
+    blocked = dict.fromkeys(
+        ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "loop.py")
+    )
+    command = [sys.executable, tmp_path / "loop.py"]
+    assert subprocess.check_output(command, env=os.environ | blocked, text=True) == "2\n"
