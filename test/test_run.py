@@ -68,10 +68,15 @@ def test_mcap_as_a_folder_and_as_a_file(tmp_path, completed):
         assert_same_depth(tmp_path / f"out{index}", completed)
 
 
-def test_a_ros_1_bag(tmp_path, bag, out, completed):
-    convert = [sys.executable, "-m", "rosbags.convert", "--src", bag, "--dst", tmp_path / "in.bag"]
+def to_ros_1(folder):
+    file = folder.with_suffix(".bag")
+    convert = [sys.executable, "-m", "rosbags.convert", "--src", folder, "--dst", file]
     subprocess.run(convert, check=True, capture_output=True)
-    assert run(tmp_path / "in.bag", out) == ""
+    return file
+
+
+def test_a_ros_1_bag(bag, out, completed):
+    assert run(to_ros_1(bag), out) == ""
     assert_same_depth(out, completed)
 
 
@@ -83,6 +88,21 @@ def test_livox_messages_in_a_bag_without_definitions(tmp_path, out, completed):
         database.execute("DELETE FROM message_definitions")
     assert run(source, out) == ""
     assert_same_depth(out, completed)
+
+
+@pytest.mark.parametrize("name", ["in", "in.bag"])
+def test_livox_points_are_found_after_a_frame_name_of_any_length(tmp_path, name):
+    xyz, seconds = np.float32([[1, 2, 3], [4, 5, 6], [7, 8, 9]]), np.array([0, 0.01, 0.02])
+    scans = [drivers.livox(xyz[: n % 4], seconds[: n % 4], n, "f" * n) for n in range(12)]
+    source = write_bag(tmp_path / "in", [("/livox", n, scan) for n, scan in enumerate(scans)])
+    with bags.open_recording(to_ros_1(source) if name == "in.bag" else source) as recording:
+        read = [message.load() for message in recording.messages(["/livox"])]
+    assert len(read) == len(scans)
+    for n, msg in enumerate(read):
+        cloud = messages.decode_points(msg, scans[0].__msgtype__)
+        assert (cloud.stamp_ns, cloud.frame_id) == (n, "f" * n)
+        np.testing.assert_array_equal(cloud.xyz, xyz[: n % 4])
+        np.testing.assert_allclose(cloud.times_s, seconds[: n % 4], atol=1e-7)
 
 
 def test_a_definition_that_cannot_be_parsed_does_no_harm(tmp_path, out, completed):

@@ -1,12 +1,14 @@
 """ROS 1 and ROS 2 bags."""
 
+import struct
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from mcap.reader import McapReader, make_reader
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection, QosDurability
@@ -19,6 +21,7 @@ from depth_completion_ros.bags.recording import (
     standard_types,
 )
 from depth_completion_ros.errors import InputError
+from depth_completion_ros.messages.clouds import LIVOX_POINT, LIVOX_TYPES
 
 # The topic's name as recorded, the arrival in nanoseconds, and the serialised message.
 _Entries = Iterator[tuple[str, int, bytes]]
@@ -116,10 +119,23 @@ class _Bag:
 
     def _deserialise(self, data: bytes, topic: Topic) -> Any:
         types = standard_types(ros1=True) if self._ros1 else standard_types()
+        read = types.deserialize_ros1 if self._ros1 else types.deserialize_cdr
         with _reading(f"a truncated or damaged message on {topic.name}"):
-            return (types.deserialize_ros1 if self._ros1 else types.deserialize_cdr)(
-                data, topic.msgtype
-            )
+            if topic.msgtype not in LIVOX_TYPES:
+                return read(data, topic.msgtype)
+            without_points, points = _split_livox(data, self._ros1)
+            return replace(cast(Any, read(without_points, topic.msgtype)), points=points)
+
+
+def _split_livox(data: bytes, ros1: bool) -> tuple[bytes, np.ndarray]:
+    """A `CustomMsg` with no points, and its points as records. An object for each is too slow."""
+    at = 16 + struct.unpack_from("<I", data, 12)[0]  # the end of the frame's name
+    if not ros1:
+        at += (4 - at) % 8  # CDR aligns the 64-bit timebase, counting from byte 4
+    at += 16
+    (count,) = struct.unpack_from("<I", data, at)
+    points = np.ndarray(count, LIVOX_POINT, data, at + 4, strides=(19 if ros1 else 20,))
+    return bytes(data[:at]) + bytes(4), points
 
 
 @contextmanager

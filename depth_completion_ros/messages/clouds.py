@@ -13,6 +13,8 @@ from depth_completion_ros.messages.headers import header
 from depth_completion_ros.messages.images import IMAGE_TYPES, decode_depth
 
 LIVOX_TYPES = ("livox_ros_driver2/msg/CustomMsg", "livox_ros_driver/msg/CustomMsg")
+# The start of one of its points, as serialised.
+LIVOX_POINT = np.dtype([("offset_time", "<u4"), ("x", "<f4"), ("y", "<f4"), ("z", "<f4")])
 
 # Velodyne; Ouster; Hesai, RoboSense and Livox; Autoware; clouds made from Livox's CustomMsg.
 _TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time")
@@ -114,8 +116,11 @@ def _point_list(msg: Any) -> _Points:
 
 
 def _livox(msg: Any) -> _Points:
-    xyz, _ = _point_list(msg)
-    return xyz, np.array([p.offset_time for p in msg.points], np.float32) * np.float32(1e-9)
+    _check_count(len(points := msg.points))
+    if not isinstance(points, np.ndarray):  # our bag reader gives records
+        points = np.array([(p.offset_time, p.x, p.y, p.z) for p in points], LIVOX_POINT)
+    xyz = np.stack([points[axis] for axis in "xyz"], axis=1)
+    return xyz, _seconds_after(0, points["offset_time"])
 
 
 def _laser_scan(msg: Any) -> _Points:
