@@ -1,5 +1,6 @@
 """A drive of KITTI's raw data, "synced and rectified" (Geiger et al., IJRR 2013)."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,8 @@ class Drive(DataSet):
                 np.linalg.inv(calibration.camera_from_body) @ calibration.camera_from_lidar
             )
             static.append(Pose(0, "base_link", "velodyne", imu_from_lidar))
-            self._add_poses(path / "oxts")
+            for pose in read_poses(path / "oxts"):
+                self.add(TF, pose.stamp_ns, self.build.transforms, [pose])
         self.finish(static)
 
     def _add_scans(self, folder: Path) -> None:
@@ -63,16 +65,17 @@ class Drive(DataSet):
             stamp_ns, "velodyne", points[:, :3], intensity=points[:, 3], time=times
         )
 
-    def _add_poses(self, folder: Path) -> None:
-        origin = None
-        for file, stamp_ns in _files(folder, "txt"):
-            for position, quaternion, latitude in read_lines(file, _oxts).values():
-                if origin is None:
-                    # Mercator's scale is true at the latitude where the drive starts.
-                    origin, scale = position, np.array([np.cos(latitude), np.cos(latitude), 1])
-                odom_from_imu = rigid(tuple((position - origin) * scale), quaternion)
-                pose = Pose(stamp_ns, "odom", "base_link", odom_from_imu)
-                self.add(TF, stamp_ns, self.build.transforms, [pose])
+
+def read_poses(oxts: Path) -> Iterator[Pose]:
+    """The IMU's poses in a drive's `oxts` folder: east, north and up from where it starts."""
+    origin = None
+    for file, stamp_ns in _files(oxts, "txt"):
+        for position, quaternion, latitude in read_lines(file, _oxts).values():
+            if origin is None:
+                # Mercator's scale is true at the latitude where the drive starts.
+                origin, scale = position, np.array([np.cos(latitude), np.cos(latitude), 1])
+            odom_from_imu = rigid(tuple((position - origin) * scale), quaternion)
+            yield Pose(stamp_ns, "odom", "base_link", odom_from_imu)
 
 
 def _oxts(line: str) -> tuple[np.ndarray, tuple[float, ...], float]:
