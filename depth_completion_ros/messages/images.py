@@ -7,7 +7,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import PIL.Image
 
 from depth_completion_ros.data import MAX_IMAGE_PIXELS, DepthImage, Image
 from depth_completion_ros.errors import InputError
@@ -141,7 +140,8 @@ def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
 
 
 def _decompress(data: bytes) -> np.ndarray:
-    # OpenCV decodes faster, but cannot tell the size before it allocates it.
+    import PIL.Image  # OpenCV decodes faster, but cannot tell the size before it allocates it
+
     try:
         with PIL.Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "TIFF")) as picture:
             size, codec = picture.size, picture.format
