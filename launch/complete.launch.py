@@ -71,5 +71,5 @@ def parameters(given):
     return {
         name: ParameterValue(value, value_type=type(value))
         for name, value in values.items()
-        if value != ""
+        if value != PARAMETERS[name].default
     }

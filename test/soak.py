@@ -82,7 +82,7 @@ def soak(peer, info, frames):
     print(f"frame time: {frame_ms:.1f} ms alone, {loaded_ms:.1f} ms beside the player")
     print(f"played {frames} frames at {frames / seconds:.0f} Hz; {done} completed")
     print(
-        f"memory: {early:.0f} MB in the second fifth, {late:.0f} in the last, {max(memory):.0f} at most"
+        f"memory: {early:.0f} MB in the second fifth, {late:.0f} in the last, max {max(memory):.0f}"
     )
     print(
         f"latency: median {middle:.1f} ms, {last:.1f} in the last tenth, 99th percentile {tail:.1f}"

@@ -99,7 +99,7 @@ def test_a_sparse_depth_image_in_raw_pixels_stands_for_a_cloud(model):
 def test_a_holed_depth_image_keeps_its_pixels_and_must_be_registered():
     holed = DEPTH.astype(np.float32)
     holed[50:90, 100:200] = 0
-    robot = Robot(mounted=False, remove_hidden=False)
+    robot = Robot(mounted=False)
     for ms, frame, depth in [
         (0, "ir", holed),
         (100, "camera", holed[:100]),

@@ -204,3 +204,35 @@ def test_a_device_that_keeps_failing_ends_the_run():
     robot.pair(100)
     with pytest.raises(ModelError, match="3 frames in a row"):
         robot.pair(200)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_output_resumes_after_any_disorder(seed):
+    rng = np.random.default_rng(seed)
+    robot = Robot(
+        trigger=("cloud", "image")[seed % 2],
+        accumulate=1 + seed % 3,
+        sync_estimate_offset=seed % 4 == 3,
+        sync_policy=("nearest", "exact")[seed % 8 == 0],
+    )
+    few = SCAN[::101]
+    for now in range(0, 3000, 20):
+        ms = int(rng.choice([now, now, now, now - 300, now + 10**7, -T0 // MS, 0]))
+        times = rng.choice([0.0, 0.05, np.nan, 1e9], len(few)) if rng.random() < 0.3 else None
+        event = rng.integers(6)
+        if event < 2:
+            robot.image(ms, now)
+        elif event < 4:
+            frame = str(rng.choice(["lidar", "lidar", "map", "camera", "nowhere", ""]))
+            topic, latched = str(rng.choice(["", "/other"])), rng.random() < 0.1
+            robot.cloud(ms, now, few, times, frame, topic=topic, latched=latched)
+        elif event == 4:
+            robot.odometry(lambda _: np.eye(4), ms, ms)
+        else:
+            robot.pipeline.add_camera_info(INFO if rng.random() < 0.8 else pinhole(focal=0))
+    robot.pipeline.add_camera_info(INFO)
+    for ms in range(4000, 7000, 100):
+        robot.odometry(lambda _: np.eye(4), ms - 90, ms)
+        robot.pair(ms, xyz=few)
+    robot.frames += robot.pipeline.flush()
+    assert robot.stamps[-5:] == list(range(6500, 7000, 100))

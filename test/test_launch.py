@@ -82,12 +82,12 @@ def test_the_launched_node_completes_kitti_as_a_recording_does(launch, data, tmp
 
 def test_launch_takes_a_file_and_single_parameters_and_refuses_a_typo(launch, tmp_path):
     path = tmp_path / "my robot.yaml"
-    path.write_text("/**:\n  ros__parameters:\n    max_range: 40\n    calibration_camera: 02\n")
+    path.write_text("/**:\n  ros__parameters: {max_range: 40, camera_frame: 02, fixed_frame: ''}")
     arguments = [f"params_file:={path}", "model:=nearest", "use_sim_time:=true"]
     with running([*launch, *arguments], tmp_path) as peer:
-        names = ["max_range", "calibration_camera", "model", "use_sim_time"]
-        limit, camera, model, sim_time = peer.call("get_parameters", names=names).values
-        assert (limit.double_value, camera.string_value) == (40, "02")
+        names = ["max_range", "camera_frame", "fixed_frame", "model", "use_sim_time"]
+        limit, camera, fixed, model, sim_time = peer.call("get_parameters", names=names).values
+        assert (limit.double_value, camera.string_value, fixed.string_value) == (40, "02", "")
         assert (model.string_value, sim_time.bool_value) == ("nearest", True)
     path.write_text(path.read_text().replace("range", "rnage"))
     done = subprocess.run([*launch, *arguments], capture_output=True, text=True, timeout=PATIENCE_S)

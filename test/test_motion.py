@@ -165,6 +165,15 @@ def test_landmarks_are_posed_at_the_images_stamp(stamp, poses):
         assert pixel_errors(frame, LANDMARKS, swerve).max() < 0.6
 
 
+def test_landmarks_between_the_images_of_a_slow_camera():
+    robot = Robot()
+    robot.odometry(stroll, 0, 600, parent="vio_world")
+    for ms in (0, 300, 600):
+        robot.image(ms)
+        robot.cloud(ms + 100, xyz=LANDMARKS, frame="vio_world")
+    assert robot.stamps == [0, 300] and share_wrong(robot.frames[1], stroll) < 0.03
+
+
 def test_a_latched_map_of_a_million_points_serves_every_image():
     rng = np.random.default_rng(0)
     walls = [rng.uniform((x, -8, -4), (x, 8, 6), (500_000, 3)) for x in (5, 9)]

@@ -67,6 +67,15 @@ def test_points_that_only_the_lidar_sees_are_dropped(count, mount):
     assert np.count_nonzero(after[right]) > 0.99 * right.sum()
 
 
+def test_a_dense_scan_that_was_moved_into_the_cameras_frame_is_cleaned_too():
+    base_from_lidar = transform((0, 0, 1.9))
+    xyz = apply(base_from_lidar, scan(base_from_lidar, directions=beams(64, 500)))
+    points = posed(apply(np.linalg.inv(BASE_FROM_CAMERA), xyz), BASE_FROM_CAMERA)
+    before, after = sparse(points, **UNFILTERED), sparse(points)
+    assert wrong(after, DEPTH).sum() < 0.2 * wrong(before, DEPTH).sum()
+    assert np.count_nonzero(after) > 0.99 * np.count_nonzero(before[~wrong(before, DEPTH)])
+
+
 def test_a_narrow_gap_stays_open():
     boxes = [*EMPTY_STREET, ((10, 0.25, 0), (11, 3, 3)), ((10, -3, 0), (11, -0.25, 3))]
     points = posed(scan(boxes=boxes, directions=beams(64, 500)))
@@ -112,8 +121,8 @@ def test_a_maps_points_behind_a_wall_go_and_those_through_its_door_stay(spacing)
     near = [((2.2, 0.45, -1), (2.2, 5, 4)), ((2.2, -5, -1), (2.2, -0.45, 4))]
     far = ((8, -8, -4), (8, 8, 6))
     xyz = np.vstack([surface(box, spacing) for box in (*near, far)])
-    found = sparse(posed(xyz, np.eye(4), from_sensor=False, speckled=False))
-    everything = sparse(posed(xyz, np.eye(4), from_sensor=False), **UNFILTERED)
+    found = sparse(posed(xyz, np.eye(4), source="world"))
+    everything = sparse(posed(xyz, np.eye(4), source="world"), **UNFILTERED)
     depth = true_depth(INFO, boxes=[*near, far])
     assert wrong(everything, depth).sum() > 3000
     assert wrong(found, depth).sum() == 0

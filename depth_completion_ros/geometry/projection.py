@@ -15,17 +15,16 @@ class PosedPoints:
     """Points, and the way from their frame to the camera at the image's instant.
 
     `xyz` is N x 3 and `times_s` N, both contiguous float32. `camera_from_points` is K x 4 x 4,
-    for K instants spread evenly over `span_s`; with K = 1 the times are not used. `from_sensor`
-    says that the frame's origin is where the points were seen from, and `speckled` that they
-    are raw returns, which can come from rain.
+    for K instants spread evenly over `span_s`; with K = 1 the times are not used. `source` is
+    "sensor" for raw returns seen from the frame's origin, "world" for points seen from anywhere,
+    and "camera" for those of a depth image.
     """
 
     xyz: np.ndarray
     camera_from_points: np.ndarray
     times_s: np.ndarray | None = None
     span_s: tuple[float, float] = (0.0, 0.0)
-    from_sensor: bool = True
-    speckled: bool = True
+    source: str = "sensor"
 
     @property
     def origin(self) -> np.ndarray:
@@ -39,14 +38,15 @@ def project(
     """Project the points that fall in the image or within `margin` pixels of it."""
     timed = points.times_s is not None and len(points.camera_from_points) > 1
     start, end = points.span_s
+    min_range, min_depth = (0.0, ranges_m[0]) if points.source == "world" else (ranges_m[0], 0.0)
     return _project(
         points.xyz,
         points.times_s if timed else _NO_TIMES,
         np.ascontiguousarray(camera.matrix @ points.camera_from_points[:, :3]),
         float(start),
         (len(points.camera_from_points) - 1) / (end - start) if timed else 0.0,
-        float(ranges_m[0]) if points.from_sensor else 0.0,
-        (max(0.0 if points.from_sensor else float(ranges_m[0]), 1e-3), float(ranges_m[1])),
+        float(min_range),
+        (max(float(min_depth), 1e-3), float(ranges_m[1])),
         (-0.5 - margin, camera.width - 0.5 + margin, camera.height - 0.5 + margin),
     )
 
@@ -73,41 +73,35 @@ def _project(
 ) -> np.ndarray:
     projected = np.empty((len(xyz), 3), np.float32)
     low, right, bottom = bounds
-    count = 0
+    pixel, count = np.zeros(3), 0
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
         # NaN and infinity fail one of the comparisons below; (0, 0, 0) is "no return".
         if not x * x + y * y + z * z > min_range * min_range:
             continue
-        knot, fraction = 0, 0.0
+        this, after, fraction = 0, 0, 0.0
         if len(times_s):
             position = (times_s[i] - start_s) * knots_per_s
             if not abs(position) < 1e3:
                 continue
-            knot = min(max(int(position), 0), len(knots) - 2)
-            fraction = position - knot
-        depth = _row(knots, knot, fraction, 2, x, y, z)
+            this = min(max(int(position), 0), len(knots) - 2)
+            after, fraction = this + 1, position - this
+        for row in (2, 0, 1):
+            one = knots[this, row, 0] * x + knots[this, row, 1] * y + knots[this, row, 2] * z
+            two = knots[after, row, 0] * x + knots[after, row, 1] * y
+            one += knots[this, row, 3]
+            two += knots[after, row, 2] * z + knots[after, row, 3]
+            pixel[row] = one + fraction * (two - one)
+            if pixel[2] < depths[0]:  # half of a sweep is behind the camera
+                break
+        depth = pixel[2]
         if not depths[0] <= depth <= depths[1]:
             continue
-        u = _row(knots, knot, fraction, 0, x, y, z) / depth
-        v = _row(knots, knot, fraction, 1, x, y, z) / depth
+        u, v = pixel[0] / depth, pixel[1] / depth
         if low <= u < right and low <= v < bottom:
             projected[count, 0], projected[count, 1], projected[count, 2] = u, v, depth
             count += 1
     return projected[:count]
-
-
-@kernel(inline="always")
-def _row(
-    knots: np.ndarray, knot: int, fraction: float, row: int, x: float, y: float, z: float
-) -> float:
-    value = knots[knot, row, 0] * x + knots[knot, row, 1] * y + knots[knot, row, 2] * z
-    value += knots[knot, row, 3]
-    if fraction != 0.0:
-        knot += 1
-        later = knots[knot, row, 0] * x + knots[knot, row, 1] * y + knots[knot, row, 2] * z
-        value += fraction * (later + knots[knot, row, 3] - value)
-    return value
 
 
 @kernel

@@ -17,21 +17,23 @@ def sparse_depth(
 
     `generations` holds the newest cloud of each sensor, then the one before, and so on.
     """
-    only_sensors = all(points.from_sensor for clouds in generations for points in clouds)
-    grid = Grid(camera, SCAN_REACH if only_sensors else MAP_REACH)
+    mapped = any(points.source == "world" for clouds in generations for points in clouds)
+    grid = Grid(camera, MAP_REACH if mapped else SCAN_REACH)
     depth_m = np.zeros((camera.height, camera.width), np.float32)
     newer = None
     for age, clouds in enumerate(generations):
         views = [_View(points, camera, grid, settings) for points in clouds]
         if settings.remove_speckle:
             for view in views:
-                if view.points.speckled:
+                if view.points.source == "sensor":
                     view.remove(grid.speckle(view.cells))
         if settings.remove_hidden:
             surfaces = grid.draw(*(view.cells for view in views))
             for view in views:
-                sensor = view.points.origin if view.points.from_sensor else None
-                view.remove(grid.hidden(view.cells, surfaces, sensor))
+                if view.points.source == "world":
+                    view.remove(grid.behind_map(view.cells, surfaces))
+                elif view.points.source == "sensor":
+                    view.remove(grid.behind_scan(view.cells, surfaces, view.points.origin))
         for view in views:
             if newer is not None:
                 view.remove(grid.ghosts(view.cells, newer))

@@ -5,6 +5,8 @@ or farther points in all four, so ground and walls pass at any angle. The tests 
 inverse depth whose cells have a fixed angle, which makes them the same at any resolution.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from depth_completion_ros.geometry.camera import Camera
@@ -12,6 +14,7 @@ from depth_completion_ros.jit import kernel
 
 CELL_RAD = 1 / 360
 SCAN_REACH = 32  # cells; 5 degrees spans the gap between the beams of an 8-beam LiDAR
+BLIND_REACH = 8
 MAP_REACH = 128
 MAP_MIN_REACH = 4
 MAP_GAP_M = 0.3  # the farthest that a map's point covers for its surface; less than half a door
@@ -54,25 +57,28 @@ class Grid:
         """Mark old points that the grid of newer ones sees through, covers or replaces."""
         return _contradicted(cells, newer, 0.03, False)
 
-    def hidden(self, cells: np.ndarray, grid: np.ndarray, sensor: np.ndarray | None) -> np.ndarray:
-        """Mark the points that lie behind a surface of `grid`.
-
-        `sensor` is where they were seen from, in the camera. With it, a point is hidden only if
-        parallax explains how the sensor saw it, so real gaps between objects stay open. Without
-        it, nearer points form a surface where they are less than `MAP_GAP_M` apart.
-        """
+    def behind_map(self, cells: np.ndarray, grid: np.ndarray) -> np.ndarray:
+        """Mark the points behind a surface: nearer ones of `grid`, less than `MAP_GAP_M` apart."""
         cover = np.zeros(len(cells), np.float32)
         focal = self._camera.matrix[0, 0] / self._cell_px
-        boxes, reach = grid.copy(), 1
-        while reach < (MAP_REACH if sensor is None else SCAN_REACH):
-            _double(boxes, reach)
-            reach *= 2
-            if sensor is None and reach >= MAP_MIN_REACH:
+        for reach, boxes in _boxes(grid, MAP_REACH):
+            if reach >= MAP_MIN_REACH:
                 floor = reach / focal / MAP_GAP_M if reach > MAP_MIN_REACH else 0.0
                 _cover(cells, boxes, reach, floor, cover)
-        if sensor is None:
-            return cover > 0
+        return cover > 0
+
+    def behind_scan(self, cells: np.ndarray, grid: np.ndarray, sensor: np.ndarray) -> np.ndarray:
+        """Mark the points that a sensor at `sensor`, in the camera, sees past a surface of `grid`.
+
+        Parallax must explain how it saw them, so real gaps between objects stay open.
+        """
+        # Points in the camera's own frame may have been moved there, from who knows where.
+        viewpoint_known = np.linalg.norm(sensor) > 1e-3
+        *_, (reach, boxes) = _boxes(grid, SCAN_REACH if viewpoint_known else BLIND_REACH)
+        cover = np.zeros(len(cells), np.float32)
         _cover(cells, boxes, reach, 0.0, cover)
+        if not viewpoint_known:
+            return cover > 0
         epipole = self._camera.matrix @ sensor
         epipole[:2] = (epipole[:2] + 0.5 * epipole[2]) / self._cell_px + self._border * epipole[2]
         return _swapped(cells, grid, cover, epipole)
@@ -95,12 +101,16 @@ def _draw(cells: np.ndarray, grid: np.ndarray) -> None:
         grid[row, column] = max(grid[row, column], cells[i, 2])
 
 
-def _double(boxes: np.ndarray, side: int) -> None:
-    """Turn maxima over squares of `side`, each kept at its top left, into those of twice that."""
-    tall = boxes.copy()
-    np.maximum(boxes[:-side], boxes[side:], out=tall[:-side])
-    np.maximum(tall[:, :-side], tall[:, side:], out=boxes[:, :-side])
-    boxes[:, -side:] = tall[:, -side:]
+def _boxes(grid: np.ndarray, largest: int) -> Iterator[tuple[int, np.ndarray]]:
+    """For sides 2, 4, ..., yield the maxima of such squares at their top left, in one array."""
+    boxes, tall, side = grid.copy(), np.empty_like(grid), 1
+    while side < largest:
+        np.maximum(boxes[:-side], boxes[side:], out=tall[:-side])
+        tall[-side:] = boxes[-side:]
+        np.maximum(tall[:, :-side], tall[:, side:], out=boxes[:, :-side])
+        boxes[:, -side:] = tall[:, -side:]
+        side *= 2
+        yield side, boxes
 
 
 @kernel

@@ -45,7 +45,7 @@ class Monitor:
         self._lock = RLock()
         self._arrivals: dict[str, deque[int]] = defaultdict(lambda: deque(maxlen=WINDOW))
         self._stage_ms: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=WINDOW))
-        self._since_output: dict[str, str] = {}
+        self._since_output: dict[str, float] = {}
         self._warnings: dict[str, tuple[float, str]] = {}
         self._logged: dict[str, float] = {}
         self._notes: dict[str, str] = {}
@@ -79,7 +79,7 @@ class Monitor:
         """Count a lost message or frame. A routine loss is told only if nothing comes out."""
         with self._lock:
             self.drops[reason] += 1
-            self.problems[reason] = self._since_output[reason] = text
+            self.problems[reason], self._since_output[reason] = text, monotonic()
             if not routine:
                 self.warn(reason, text)
 
@@ -103,7 +103,10 @@ class Monitor:
             return not arrivals or (now_ns is not None and now_ns - arrivals[-1] > SILENT_NS)
 
     def explain(self, now_ns: int | None = None) -> list[str]:
-        """Say why nothing has come out since the last frame, and what to change."""
+        """Say why nothing has come out since the last frame, and what to change.
+
+        Given the time, it tells only of the last few seconds.
+        """
         with self._lock:
             silent = [
                 text
@@ -112,8 +115,9 @@ class Monitor:
             ]
             # Whatever waits for a silent input goes unpaired; that is no cause of its own.
             return silent + [
-                text
-                for reason, text in self._since_output.items()
+                self.problems[reason]
+                for reason, at in self._since_output.items()
+                if now_ns is None or monotonic() - at < THROTTLE_S
                 if not (silent and reason in ("unpaired", "stale_points", "no_camera_info"))
             ]
 

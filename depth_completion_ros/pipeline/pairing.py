@@ -115,6 +115,8 @@ class Pairer:
                     self.waits_for_image = True
                     return
                 self._request(shot, since_ns)
+            elif scan.kind != "scan" and self._passed_over(scan, newest_ns):
+                self._request(self._nearest(scan.pair_ns), scan.arrival_ns)  # any image will do
             elif crowded or self._passed_over(scan, newest_ns):
                 self._give_up(source, scan)
             else:
@@ -215,13 +217,11 @@ class Pairer:
 
     def _leads(self, source: Stream[Scan], scan: Scan) -> bool:
         """Of several sensors, the first that is not overdue sets the rate."""
-        alive = (
-            other
-            for other in self.sources.values()
-            if other.items
-            and abs(scan.pair_ns - other.items[-1].pair_ns) <= (other.period_ns or self.max_age_ns)
-        )
-        return next(alive) is source
+        for other in self.sources.values():
+            due_ns = min(other.period_ns or self.max_age_ns, self.max_age_ns)
+            if other.items and abs(scan.pair_ns - other.items[-1].pair_ns) <= due_ns:
+                return other is source
+        return True
 
     def _image_for(self, scan: Scan) -> Shot | None:
         wanted_ns: int | None = scan.pair_ns
@@ -230,8 +230,11 @@ class Pairer:
             wanted_ns, reach_ns = self._matcher.image_for(scan.stamp_ns), 0
         if wanted_ns is None or not self.images.items:
             return None
-        shot = min(self.images.items, key=lambda shot: abs(shot.stamp_ns - wanted_ns))
+        shot = self._nearest(wanted_ns)
         return shot if abs(shot.stamp_ns - wanted_ns) <= reach_ns else None
+
+    def _nearest(self, stamp_ns: int) -> Shot:
+        return min(self.images.items, key=lambda shot: abs(shot.stamp_ns - stamp_ns))
 
     def _reach_ns(self, scan: Scan) -> int:
         return 0 if self.settings.sync_policy == "exact" and scan.kind == "scan" else self.slop_ns

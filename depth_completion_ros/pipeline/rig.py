@@ -71,12 +71,7 @@ class Rig:
         """Pose points as if measured at `stamp_ns`; exact for those in a world frame."""
         camera_from_points = self.camera_from(scan.frame_id, stamp_ns, camera).copy()
         camera_from_points[:3, 3] += camera_from_points[:3, :3] @ scan.origin
-        return PosedPoints(
-            scan.xyz,
-            camera_from_points[None],
-            from_sensor=scan.kind == "scan",
-            speckled=scan.speckled,
-        )
+        return PosedPoints(scan.xyz, camera_from_points[None], source=scan.source)
 
     def moved(self, scan: Scan, stamp_ns: int, camera: Camera, deskew: bool) -> PosedPoints:
         """Pose a sensor's points at `stamp_ns`, through the fixed frame."""
@@ -94,16 +89,14 @@ class Rig:
             ]
             scan.fixed_from_points = ((fixed, count), np.array(knots))
         camera_from_points = self.camera_from(fixed, stamp_ns, camera) @ scan.fixed_from_points[1]
-        return PosedPoints(
-            scan.xyz, camera_from_points, scan.times_s, scan.span_s, speckled=scan.speckled
-        )
+        return PosedPoints(scan.xyz, camera_from_points, scan.times_s, scan.span_s, scan.source)
 
     def upright_turns(self, points: PosedPoints, camera: Camera) -> int:
         """Return the clockwise quarter turns that bring the top of the world to the image's top."""
         with suppress(MissingPose):
             return _turns(self.camera_from(ROBOT_FRAME, None, camera))
         # A LiDAR can hang upside down, so its z axis only tells a camera on its side.
-        turns = _turns(points.camera_from_points[0]) if points.from_sensor else 0
+        turns = _turns(points.camera_from_points[0]) if points.source == "sensor" else 0
         return turns if turns % 2 else 0
 
     def _mounted(self, camera: Camera) -> _Anchors:

@@ -1,5 +1,7 @@
 """Arriving points made ready for pairing: their kind, and the time of those in view."""
 
+import re
+
 import numpy as np
 
 from depth_completion_ros.data import Cloud, DepthImage
@@ -11,7 +13,7 @@ from depth_completion_ros.pipeline.rig import Rig
 from depth_completion_ros.pipeline.streams import Arrival, Scan
 from depth_completion_ros.settings import Settings
 
-WORLD_FRAMES = ("map", "odom", "world", "global", "earth", "camera_init")
+_WORLD_NAME = re.compile(r"(^|_)(map|odom|world)($|_)|^(global|earth|camera_init)$")
 MAX_SWEEP_S = 2.0
 PROBES = 1000
 
@@ -33,7 +35,7 @@ def prepare(arrival: Arrival, camera: Camera, rig: Rig, settings: Settings) -> S
         arrival.arrival_ns,
         _packed(xyz),
         origin=origin,
-        speckled=kind == "scan" and isinstance(points, Cloud),
+        source="world" if kind != "scan" else "sensor" if points is cloud else "camera",
     )
     extras = [topic.lstrip("/") for topic in settings.extra_points]
     if kind == "scan" and arrival.topic.lstrip("/") not in extras:
@@ -57,7 +59,7 @@ def _kind(arrival: Arrival, rig: Rig, settings: Settings) -> str:
     if settings.points_kind != "auto":
         return settings.points_kind
     frame = arrival.points.frame_id
-    named = frame.rpartition("/")[2] in WORLD_FRAMES
+    named = _WORLD_NAME.search(frame.rpartition("/")[2].lower())
     if named or (frame and frame in (settings.fixed_frame, rig.world_frame)):
         return "map" if arrival.latched else "landmarks"
     return "scan"

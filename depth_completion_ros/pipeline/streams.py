@@ -43,7 +43,7 @@ class Scan:
     times_s: np.ndarray | None = None
     span_s: tuple[float, float] = (0.0, 0.0)
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    speckled: bool = True
+    source: str = "sensor"
     pair_ns: int = 0
     fixed_from_points: tuple[tuple[str, int], np.ndarray] | None = None
 
