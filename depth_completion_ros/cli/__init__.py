@@ -12,6 +12,7 @@ COMMANDS: list[str] = [
     "demo",
     "run",
     "convert",
+    "train",
 ]
 
 app = typer.Typer(

@@ -1,0 +1,135 @@
+"""Batches for the trainer: every source in every batch, each crop with a sensor of its own."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from depth_completion_ros.errors import InputError
+from depth_completion_ros.networks import features
+from depth_completion_ros.networks.neighbours import CELL, find_neighbours
+from depth_completion_ros.training import augment, scenes
+from depth_completion_ros.training.augment import View
+from depth_completion_ros.training.folders import Frame, FrameFolder
+from depth_completion_ros.training.inputs import close_gaps, draw_samples
+from depth_completion_ros.training.recipe import Recipe
+
+SCENE_POOL = 48
+"""A loader draws from its latest so many scenes of each kind, and renders one more a batch."""
+
+
+class Batch(NamedTuple):
+    """B x channels x rows x columns of cells. Depths are in units of the samples' median."""
+
+    features: torch.Tensor
+    nodes: torch.Tensor
+    truth: torch.Tensor
+    """As `Prediction.depth`; 0 is unknown and infinity is sky."""
+    unit: torch.Tensor
+    """B: the mean depth of the whole frame, which the crop's errors are measured against."""
+
+
+class Batches(Dataset):
+    """The batch of each step, which depends only on the recipe, the step and `lanes`."""
+
+    def __init__(self, recipe: Recipe, lanes: int) -> None:
+        """`lanes` is the number of processes that take the steps in turn."""
+        self._recipe, self._lanes = recipe, lanes
+        self._views: dict[str, list[View]] = {}
+        for source in recipe.sources:
+            if source.name not in scenes.SCENES:
+                folder = FrameFolder(recipe.data / source.name)
+                names = source.split(folder.names)[0]
+                self._views[source.name] = [_view(folder.read(n), source.outdoor) for n in names]
+        self._textures = scenes.cut_textures([v.rgb for vs in self._views.values() for v in vs])
+        self._scene = lru_cache(len(scenes.SCENES) * 2 * SCENE_POOL)(self._render)
+
+    def _render(self, kind: str, number: int) -> View:
+        rng = np.random.default_rng([self._recipe.seed, number, len(kind)])
+        frame = scenes.SCENES[kind](rng, self._textures)
+        return View(frame.rgb, frame.K, frame.depth, None, frame.depth, kind == "streets")
+
+    def _draw(self, name: str, step: int, rng: np.random.Generator) -> View:
+        if name in scenes.SCENES:
+            return self._scene(name, step + self._lanes * int(rng.integers(SCENE_POOL)))
+        return self._views[name][rng.integers(len(self._views[name]))]
+
+    def example(
+        self, name: str, step: int, rng: np.random.Generator
+    ) -> tuple[View, np.ndarray, float]:
+        """A crop from the named source, its sparse depth, and its frame's mean depth."""
+        for _ in range(1000):
+            whole = self._draw(name, step, rng)
+            view = augment.crop(whole, self._recipe.crop, rng)
+            if not view.outdoor and view.surface is view.depth and view.lidar is None:
+                if rng.random() < self._recipe.paste:
+                    other = augment.crop(self._draw(name, step, rng), self._recipe.crop, rng)
+                    view = augment.paste(view, other, rng)
+                if rng.random() < 0.5:
+                    view = augment.reshape(view, rng)
+            sparse = draw_samples(view, rng)
+            assert whole.depth is not None
+            known = whole.depth[::3, ::7]
+            known = known[(known > 0) & (known < np.inf)]
+            if len(known) and sparse.any():
+                return view, sparse, float(known.mean())
+        raise InputError(f"the frames of {name} have no depth to train on")
+
+    def __getitem__(self, step: int) -> Batch:
+        recipe, rng = self._recipe, np.random.default_rng([self._recipe.seed, step])
+        rows, columns = (side // CELL for side in recipe.crop)
+        cells = recipe.batch, features.PIXELS, rows, columns
+        batch = Batch(
+            torch.empty(recipe.batch, features.FEATURES, rows, columns, dtype=torch.int8),
+            torch.empty(recipe.batch, features.NODES, rows, columns),
+            torch.empty(cells),
+            torch.empty(recipe.batch),
+        )
+        shares = np.cumsum([source.share for source in recipe.sources])
+        slots = (np.arange(recipe.batch) + rng.random()) / recipe.batch * shares[-1]
+        for slot, source in enumerate(np.searchsorted(shares, slots)):
+            view, sparse, mean_m = self.example(recipe.sources[source].name, step, rng)
+            assert view.depth is not None
+            v, u = np.divmod(np.flatnonzero(sparse > 0), sparse.shape[1])
+            neighbours = find_neighbours(u, v, sparse[v, u], sparse.shape)
+            inputs = features.prepare(augment.recolour(view.rgb, rng), neighbours, view.K)
+            truth = view.depth.reshape(rows, CELL, columns, CELL).transpose(1, 3, 0, 2)
+            batch.features.numpy()[slot], batch.nodes.numpy()[slot] = inputs.features, inputs.nodes
+            batch.truth.numpy()[slot] = truth.reshape(cells[1:]) / neighbours.scale_m
+            batch.unit[slot] = mean_m / neighbours.scale_m
+        return batch
+
+
+def _view(frame: Frame, outdoor: bool) -> View:
+    """Give a frame its truth, its surface and, outdoors, its sky."""
+    truth, surface = frame.depth, frame.depth
+    if truth is None:
+        assert frame.lidar is not None
+        truth = _visible(frame.lidar)
+    elif outdoor and truth.any():
+        surface = close_gaps(truth)
+    if outdoor:
+        truth = np.where(_sky(frame.rgb, truth), np.float32(np.inf), truth)
+    return View(frame.rgb, frame.K, truth, frame.lidar, surface, outdoor)
+
+
+def _visible(scan: np.ndarray) -> np.ndarray:
+    """A scan without the points that show through nearer ones around them."""
+    inverse = np.divide(1, scan, out=np.zeros_like(scan), where=scan > 0)
+    front = cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, np.ones((9, 7), np.uint8))
+    return scan * (front < 1.12 * inverse)
+
+
+def _sky(rgb: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Bright, smooth, white or blue regions that touch the top and hold no depth."""
+    red, _, blue = cv2.split(rgb)
+    smooth = cv2.morphologyEx(blue, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < 16
+    clear = (blue > 200) & (blue >= red) & smooth
+    count, regions = cv2.connectedComponents(clear.view(np.uint8), connectivity=4)
+    sky = np.zeros(count, bool)
+    sky[regions[1]] = True
+    sky &= np.bincount(regions[truth > 0], minlength=count) < 0.002 * np.bincount(regions.ravel())
+    return sky[regions] & clear & (truth == 0)

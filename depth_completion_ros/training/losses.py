@@ -1,0 +1,45 @@
+"""What the `realtime` network is trained to minimise."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from depth_completion_ros.networks.realtime import Prediction
+
+
+def loss(prediction: Prediction, truth: Tensor, unit: Tensor) -> Tensor:
+    """The mean over a batch; see `Batch` for the arguments."""
+    sky = truth.isinf()
+    known = ((truth > 0) & ~sky).float()
+    truth = truth.masked_fill(known == 0, 1)
+    count = known.sum((1, 2, 3)).clamp(min=100)
+
+    def mean(values: Tensor) -> Tensor:
+        return (values * known).sum((1, 2, 3)) / count
+
+    # The root keeps crops with a handful of samples, and large errors, from ruling the batch.
+    error = (prediction.depth - truth).abs()
+    log_truth = truth.log()
+    accuracy = (mean(error * error) + 1e-8).sqrt() / unit + 0.4 * mean(error) / unit
+    accuracy = accuracy + 0.3 * mean((prediction.depth.log() - log_truth).abs())
+    total = (accuracy + 0.01).sqrt().mean()
+
+    # A Laplace likelihood is least where its scale is the expected absolute error.
+    ratio = (error / prediction.depth).detach() / prediction.error
+    tamed = torch.where(ratio < 50, ratio, 50 + 50 * (ratio.clamp(min=50) / 50).log())
+    total = total + 0.02 * mean(tamed + prediction.error.log()).mean()
+
+    # A cell with any sky in it counts as sky.
+    is_sky, seen = sky.any(1, keepdim=True).float(), known.mean(1, keepdim=True)
+    labelled = torch.maximum(is_sky, seen.ceil())
+    total = total + 0.1 * functional.binary_cross_entropy_with_logits(
+        prediction.sky, is_sky, labelled
+    )
+
+    summed = (log_truth * known).mean(1, keepdim=True)
+    for nodes in prediction.coarse:
+        side = truth.shape[-1] // nodes.shape[-1]
+        weight = functional.avg_pool2d(seen, side)
+        apart = (nodes * weight - functional.avg_pool2d(summed, side)).abs()
+        total = total + 0.1 * apart.sum() / weight.sum().clamp(min=1)
+    return total

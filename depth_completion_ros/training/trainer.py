@@ -1,0 +1,158 @@
+"""Train from a recipe into an output folder, resuming whatever that folder holds."""
+
+import json
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch.utils.data import DataLoader
+
+from depth_completion_ros.completer import Completer
+from depth_completion_ros.errors import InputError, ModelError
+from depth_completion_ros.evaluation.protocol import score
+from depth_completion_ros.networks.checkpoint import read_checkpoint, write_checkpoint
+from depth_completion_ros.networks.realtime import Realtime
+from depth_completion_ros.runtimes.pytorch import cuda_device
+from depth_completion_ros.training.examples import Batch, Batches
+from depth_completion_ros.training.folders import FrameFolder
+from depth_completion_ros.training.recipe import Recipe
+from depth_completion_ros.training.step import Stepper
+
+BEST, LAST, STATE, LOG = "best.safetensors", "last.safetensors", "state.safetensors", "log.jsonl"
+ECHO_LAG = 64
+
+
+def train(
+    recipe: Recipe,
+    output: Path,
+    start_from: str | None = None,
+    device: str = "auto",
+    workers: int = 1,
+    on_step: Callable[[int], None] = lambda _step: None,
+) -> Iterator[dict[str, Any]]:
+    """Train up to `recipe.steps`, saving and yielding a report at each validation.
+
+    `start_from` names weights for a new run to begin with. `workers` processes make the batches;
+    with the same number of them and no echo, a resumed run ends as an unbroken one would.
+    """
+    cuda = device.startswith("cuda") or (device == "auto" and torch.cuda.is_available())
+    where = cuda_device("cuda" if device == "auto" else device) if cuda else torch.device("cpu")
+    progress, saved = _read_state(output, recipe)
+    if progress["step"] >= recipe.steps:
+        return
+    network = _network(recipe, str(output / LAST) if saved else start_from)
+    cv2.setNumThreads(0)  # its pool does not survive the loader's fork
+    batches = Batches(recipe, max(workers, 1))
+    example = batches[0]  # also compiles the kernels once, before the fork
+    steps = range(progress["step"], recipe.steps)
+    loader = iter(
+        DataLoader(
+            batches,
+            None,
+            sampler=range(steps.start // recipe.echo, -(-steps.stop // recipe.echo)),
+            num_workers=workers,
+            pin_memory=cuda,
+            multiprocessing_context="fork" if workers else None,
+        )
+    )
+    if cuda:
+        torch.cuda.set_device(where.index or 0)
+        torch.backends.cudnn.benchmark = True
+    network.to(where, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    stepper = Stepper(network, recipe.weight_decay, example)
+    if saved:
+        stepper.restore(saved)
+
+    output.mkdir(parents=True, exist_ok=True)
+    total, count, since = torch.zeros((), device=where), 0, time.monotonic()
+    for step, batch in zip(steps, _echoed(loader, recipe.echo, where), strict=False):
+        total += stepper(batch, recipe.learning_rate * _schedule(step, recipe.steps))
+        count += 1
+        on_step(step + 1)
+        if (step + 1) % recipe.validate_every and step + 1 < recipe.steps:
+            continue
+        report = {"step": step + 1, "loss": total.item() / count}
+        report["crops_per_s"] = count * recipe.batch / (time.monotonic() - since)
+        write_checkpoint(network, output / LAST)
+        rmse = _validate(Completer(output / LAST, str(where) if cuda else "torch"), recipe)
+        # The geometric mean weighs rooms and roads, sparse and dense, alike.
+        merit = float(np.log(list(rmse.values())).mean()) if rmse else -step
+        if merit < progress["best"]:
+            write_checkpoint(network, output / BEST)
+        progress |= {"step": step + 1, "best": min(merit, progress["best"])}
+        _write_state(output, stepper, progress)
+        with (output / LOG).open("a") as log:
+            print(json.dumps(report | rmse), file=log)
+        yield report | rmse
+        total, count, since = torch.zeros((), device=where), 0, time.monotonic()
+
+
+def _echoed(loader: Iterator[Batch], times: int, device: torch.device) -> Iterator[Batch]:
+    """Each batch `times` over, the repeats far enough apart to count almost as new ones."""
+    recent: deque[Batch] = deque(maxlen=1 + ECHO_LAG * (times - 1))
+    for batch in loader:
+        recent.append(Batch(*(value.to(device, non_blocking=True) for value in batch)))
+        for repeat in range(times):
+            yield recent[max(len(recent) - 1 - ECHO_LAG * repeat, 0)]
+
+
+def _schedule(step: int, steps: int) -> float:
+    """Warm up, hold, then fall linearly to zero over the last 70%."""
+    return min((step + 1) / min(200, steps / 10), 1, (steps - step) / (0.7 * steps))
+
+
+def _network(recipe: Recipe, start_from: str | None) -> Realtime:
+    if start_from:
+        return read_checkpoint(start_from).network()
+    torch.manual_seed(recipe.seed)
+    try:
+        return Realtime(**recipe.architecture)
+    except (TypeError, ValueError, IndexError) as error:
+        raise InputError(f"the recipe's architecture is not valid: {error}") from error
+
+
+def _validate(completer: Completer, recipe: Recipe) -> dict[str, float]:
+    rmse = {}
+    for source in recipe.sources:
+        if source.hold_out:
+            folder = FrameFolder(recipe.data / source.name)
+            frames = [(name, folder.read(name)) for name in source.split(folder.names)[1]]
+            for pattern in source.validate:
+                rmse[f"{source.name} {pattern}"] = score(completer, frames, pattern)["rmse"]
+    return rmse
+
+
+def _read_state(output: Path, recipe: Recipe) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    """The progress and the tensors of the run in `output`, which must be of the same recipe."""
+    wanted = {key: value for key, value in asdict(recipe).items() if key not in ("data", "steps")}
+    wanted = json.loads(json.dumps(wanted))
+    if not (output / STATE).exists():
+        if any((output / name).exists() for name in (BEST, LAST)):
+            raise InputError(f"{output} holds weights but no {STATE}; train into another folder")
+        return {"step": 0, "best": np.inf, "recipe": wanted}, {}
+    try:
+        with safe_open(output / STATE, "pt") as file:
+            progress = json.loads(file.metadata()["progress"])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, KeyError, TypeError) as error:
+        raise ModelError(f"{output / STATE} is damaged: {error}") from error
+    if changed := [key for key, value in progress["recipe"].items() if wanted.get(key) != value]:
+        raise InputError(
+            f"{output} holds a run with other {', '.join(changed)}; use another folder"
+        )
+    return progress, tensors
+
+
+def _write_state(output: Path, stepper: Stepper, progress: dict[str, Any]) -> None:
+    partial = (output / STATE).with_suffix(".partial")
+    tensors = {name: value.cpu().contiguous() for name, value in stepper.state().items()}
+    save_file(tensors, partial, {"progress": json.dumps(progress)})
+    partial.replace(output / STATE)
