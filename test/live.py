@@ -154,12 +154,12 @@ class Peer:
 
 
 @contextmanager
-def running(command, folder, environment=None):
-    """Start `command`, and yield a `Peer` that hears its depth, once it is ready."""
+def running(command, folder, outputs=("depth/image",)):
+    """Start `command`, and yield a `Peer` that hears its `outputs`, once it is ready."""
     from rclpy.executors import SingleThreadedExecutor
 
     log_path, context = folder / "node.log", rclpy.Context()
-    environment = {**(environment or os.environ), "ROS_LOG_DIR": str(folder)}
+    environment = {**os.environ, "ROS_LOG_DIR": str(folder)}
     with log_path.open("w") as log:
         process = subprocess.Popen(
             command, stdout=log, stderr=log, env=environment, cwd=folder, start_new_session=True
@@ -172,7 +172,7 @@ def running(command, folder, environment=None):
     try:
         executor.add_node(node)
         peer = Peer(node, executor, process, log_path)
-        peer.listen("depth/image")
+        peer.listen(*outputs)
         peer.until(lambda: "Ready" in peer.log)
         yield peer
     finally:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from rosbags.typesys import Stores, get_typestore
 from scene import (
     BASE_FROM_CAMERA,
     DEPTH,
@@ -164,7 +163,7 @@ def test_a_changed_resolution():
 
 @pytest.mark.parametrize("role", ["image", "points"])
 def test_a_truncated_message(role):
-    build = Builder(get_typestore(Stores.ROS2_JAZZY).types.__getitem__)
+    build = Builder(pytest.importorskip("drivers").message_class)
     robot = Robot()
     for ms in (0, 100, 200):
         at = T0 + ms * MS

@@ -165,6 +165,19 @@ def test_landmarks_are_posed_at_the_images_stamp(stamp, poses):
         assert pixel_errors(frame, LANDMARKS, swerve).max() < 0.6
 
 
+@pytest.mark.parametrize("child", ["", "imu", "world", "base_link"])
+def test_a_files_imu_serves_the_pose_topic_unless_tf_knows_its_frame(tmp_path, child):
+    base_from_imu = transform((0.1, 0.3, 0.5), roll=180)
+    camera_from_imu = np.linalg.inv(BASE_FROM_CAMERA) @ base_from_imu
+    save_calibration(tmp_path / "rig.yaml", Calibration(INFO, camera_from_body=camera_from_imu))
+    robot = Robot(calibration_file=str(tmp_path / "rig.yaml"))
+    pose = swerve(100) @ (np.eye(4) if child == "base_link" else base_from_imu)
+    robot.pipeline.add_pose(Pose(T0 + 100 * MS, "world", child, pose))
+    robot.image(100)
+    robot.cloud(100, xyz=LANDMARKS, frame="world")
+    assert pixel_errors(robot.frames[0], LANDMARKS, swerve).max() < 0.6
+
+
 def test_landmarks_between_the_images_of_a_slow_camera():
     robot = Robot()
     robot.odometry(stroll, 0, 600, parent="vio_world")

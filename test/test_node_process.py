@@ -1,9 +1,11 @@
 """How the node starts and ends."""
 
 import os
+import queue
 import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -17,6 +19,8 @@ from scene import (
     apply,
 )
 
+from depth_completion_ros.errors import DepthCompletionError
+from depth_completion_ros.node import worker
 from depth_completion_ros.node.message_types import message_type
 
 
@@ -77,3 +81,37 @@ def test_a_kernel_runs_where_nothing_can_be_cached(tmp_path):
     )
     command = [sys.executable, tmp_path / "loop.py"]
     assert subprocess.check_output(command, env=os.environ | blocked, text=True) == "2\n"
+
+
+def test_the_newest_job_wins_and_a_hung_worker_is_an_error(monkeypatch):
+    started, release, done = threading.Event(), threading.Event(), queue.Queue()
+
+    def work(job):
+        started.set()
+        release.wait(PATIENCE_S)
+        done.put(job)
+
+    running_worker = worker.Worker(work)
+    running_worker.submit(1)
+    assert started.wait(PATIENCE_S)
+    assert [running_worker.submit(job) for job in (2, 3, 4)] == [False, True, True]
+    monkeypatch.setattr(worker, "HUNG_S", 0.0)
+    with pytest.raises(DepthCompletionError, match="hung"):
+        running_worker.check()
+    release.set()
+    assert [done.get(timeout=PATIENCE_S) for _ in range(2)] == [1, 4]
+    running_worker.stop()
+
+
+def test_without_a_subscriber_nothing_is_completed(tmp_path):
+    xyz = apply(CAMERA_FROM_LIDAR, SCAN)
+
+    def play(ms):
+        peer.image(ms)
+        peer.cloud(ms, xyz, "camera")
+
+    with running(node_command(), tmp_path, outputs=()) as peer:
+        peer.until(lambda: peer.status and "idle" in peer.status.message, lambda: play(0))
+        assert peer.figures["frames"] == "0"
+        peer.listen("depth/image")
+        peer.depth(play)

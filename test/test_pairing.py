@@ -91,6 +91,13 @@ def test_another_clock_is_measured_and_then_corrected(ahead):
         assert robot.stamps == list(range(100, 1500, 100))
 
 
+def test_an_offset_small_enough_to_pair_is_told_once():
+    robot = Robot()
+    times = range(0, 4000, 100)
+    play(robot, [(ms, ms) for ms in times], [(ms - 200, ms) for ms in times])
+    assert robot.frames and sum("set sync.offset: 0.200" in line for line in robot.log) == 1
+
+
 def test_two_lidars_share_a_frame_and_either_may_stop():
     robot = Robot(extra_points=("/side",))
     base_from_side = transform((0.1, -0.1, 1.1), yaw=-40)

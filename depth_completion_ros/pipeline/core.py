@@ -119,6 +119,9 @@ class Pipeline:
 
     def add_pose(self, pose: Pose) -> None:
         """Take a message of the pose topic."""
+        if not (pose.child or self.settings.pose_frame):
+            body = "camera's" if self.calibration.camera_from_body is None else "IMU's"
+            self.monitor.note("pose", f"taking pose_topic as the {body}; if not, set pose_frame")
         self._rig.add_pose(pose)
 
     def frames(self, now_ns: int) -> Iterator[CompletedFrame]:

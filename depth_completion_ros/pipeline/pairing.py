@@ -12,6 +12,7 @@ from depth_completion_ros.settings import Settings
 MAX_IMAGES = 60
 MAX_IMAGE_BYTES = 128 * 2**20
 MAX_WAITING_SCANS = 10
+DOUBTFUL_OFFSET_NS = 150_000_000
 
 
 class Matcher(Protocol):
@@ -51,7 +52,7 @@ class Pairer:
         self._unpaired: deque[tuple[Stream[Scan], Scan]] = deque()
         self._requested_ns: int | None = None
         self._lags_ns: deque[int] = deque(maxlen=5)
-        self._started = False
+        self._started = self._doubted = False
         self.waits_for_image = False
         self.newest: Shot | None = None
 
@@ -177,6 +178,13 @@ class Pairer:
         offset_ns = round(self.settings.sync_offset * 1e9)
         if self.settings.sync_estimate_offset and scan.kind == "scan":
             offset_ns += source.offset_ns
+        if scan.kind == "scan":
+            self._monitor.clock_offset_ns = source.offset_ns
+            # Such clouds still find an image, the wrong one; but a slow sensor looks the same.
+            doubtful = abs(source.offset_ns - offset_ns) > DOUBTFUL_OFFSET_NS
+            if doubtful and source.offset_is_settled and not self._doubted:
+                self._doubted = True
+                self._monitor.say("offset", self._offset_advice(source))
         scan.stamp_ns += offset_ns
         scan.time_ns += offset_ns
         scan.pair_ns = scan.time_ns if self.settings.sync_policy == "nearest" else scan.stamp_ns

@@ -104,21 +104,25 @@ class Rig:
         camera_from_frame = np.eye(4)
         camera_from_frame[:3, 3] = camera.offset_m
         anchors: _Anchors = {camera.frame_id: camera_from_frame.view}
-        from_lidar, from_body = (
-            self._calibration.camera_from_lidar,
-            self._calibration.camera_from_body,
-        )
-        if from_body is not None and self._body_frame != camera.frame_id:
-            anchors[self._body_frame] = from_body.view
+        from_lidar = self._calibration.camera_from_lidar
         if from_lidar is not None and self._lidar_frame is not None:
             anchors[self._lidar_frame] = from_lidar.view
         return anchors
 
     def _camera_from_world(self, stamp_ns: int | None, camera: Camera) -> np.ndarray:
-        anchors = self._mounted(camera)
-        body = self._body_frame if self._body_frame or "" in anchors else camera.frame_id
         body_from_world = self._track.lookup(_TRACKED, self.world_frame or "", stamp_ns)
-        return self._through(anchors, body, stamp_ns) @ body_from_world
+        body, in_file = self._body_frame, self._calibration.camera_from_body
+        # A file does not name its body, so it serves only where TF does not know the frame.
+        if body != self.world_frame and (body or in_file is None):  # VINS names the world twice
+            with suppress(MissingPose):
+                anchors = self._mounted(camera)
+                return self._through(anchors, body or camera.frame_id, stamp_ns) @ body_from_world
+        if in_file is None:
+            raise MissingPose(
+                f"the pose topic describes '{body}', whose place on the robot is not known; "
+                "name the frame that it describes in pose_frame"
+            )
+        return in_file @ body_from_world
 
     def _through(self, anchors: _Anchors, frame: str, stamp_ns: int | None) -> np.ndarray:
         if frame in anchors:

@@ -95,6 +95,11 @@ class Stream(Generic[Item]):
         self._offsets_ns.append(offset_ns)
 
     @property
+    def offset_is_settled(self) -> bool:
+        """Whether enough clouds have agreed on the offset."""
+        return len(self._offsets_ns) == self._offsets_ns.maxlen
+
+    @property
     def offset_ns(self) -> int:
         """What to add to this sensor's stamps, if it and the camera take equally long to send."""
         return median_low(self._offsets_ns or [0])
