@@ -39,7 +39,7 @@ setup(
         (f"share/{NAME}", ["package.xml"]),
         (f"lib/{NAME}", ["scripts/completion_node", "scripts/depth-completion"]),
         *shared("launch", "*.launch.py"),
-        *shared("config", "*.yaml", "*.rviz"),
+        *shared("config", "*.yaml", "*.rviz", "*.xml"),
         *shared("models", "*.safetensors", "*.md"),
     ],
     install_requires=[
