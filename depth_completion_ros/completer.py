@@ -9,6 +9,7 @@ import numpy as np
 from depth_completion_ros import validity
 from depth_completion_ros.errors import InputError, ModelError
 from depth_completion_ros.jit import kernel
+from depth_completion_ros.networks import rescale
 from depth_completion_ros.networks.checkpoint import read_checkpoint
 from depth_completion_ros.networks.features import STRIDE, prepare
 from depth_completion_ros.networks.interpolation import METHODS, interpolate
@@ -62,13 +63,27 @@ class Completer:
         decide which pixels are valid.
         """
         rgb, sparse, K = _checked(rgb, sparse, K)
-        u, v, depth_m = _samples(sparse)
-        result = Completion(*(np.empty(sparse.shape, kind) for kind in ("f4", "f4", "?")))
+        samples = _samples(sparse)
+        # Below the least number of samples, no uncertainty is small enough.
+        limit = settings.max_uncertainty if len(samples[0]) >= settings.min_samples else -1.0
+        factor = rescale.shrink_factor(sparse.shape) if self._network else 1
+        if factor == 1:
+            return self._complete(rgb, samples, K, limit)
+        small_rgb, sparse, K = rescale.shrink(rgb, samples, K, factor)
+        small = self._complete(small_rgb, _samples(sparse), K, limit)
+        maps = small.depth, small.uncertainty, small.valid
+        return Completion(*rescale.enlarge(maps, small_rgb, rgb, factor))
+
+    def _complete(
+        self, rgb: np.ndarray, samples: tuple[np.ndarray, ...], K: np.ndarray, limit: float
+    ) -> Completion:
+        (u, v, depth_m), shape = samples, rgb.shape[:2]
+        result = Completion(*(np.empty(shape, kind) for kind in ("f4", "f4", "?")))
 
         # Rows far from every sample, such as the sky above a LiDAR's top beam, skip the network.
-        top, rows = _window(int(v[0]), int(v[-1]), len(u), sparse.shape, K[1, 1])
+        top, rows = _window(int(v[0]), int(v[-1]), len(u), shape, K[1, 1])
         window = slice(top, top + rows)
-        neighbours = find_neighbours(u, v - top, depth_m, (rows, _round_up(sparse.shape[1])))
+        neighbours = find_neighbours(u, v - top, depth_m, (rows, _round_up(shape[1])))
         K[1, 2] -= top
         depth, uncertainty = result.depth[window], result.uncertainty[window]
         with self._lock:
@@ -81,10 +96,8 @@ class Completer:
             cells = sky[0] < 0
 
         focal_px = float(np.sqrt(K[0, 0] * K[1, 1]))
-        cells &= validity.supported(neighbours, focal_px) & (len(u) >= settings.min_samples)
-        validity.mark_valid(
-            depth, uncertainty, cells, focal_px, settings.max_uncertainty, result.valid[window]
-        )
+        cells &= validity.supported(neighbours, focal_px)
+        validity.mark_valid(depth, uncertainty, cells, focal_px, limit, result.valid[window])
         for skipped, edge in ((slice(top), 0), (slice(top + rows, None), -1)):
             result.depth[skipped], result.valid[skipped] = depth[edge], False
             result.uncertainty[skipped] = np.maximum(uncertainty[edge], depth[edge] / 2)
@@ -111,7 +124,7 @@ def _checked(rgb: np.ndarray, sparse: np.ndarray, K: np.ndarray) -> tuple[np.nda
     ):
         raise InputError(f"K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], not {K.tolist()}")
     # Writable, since numba would compile every kernel again for a read-only array.
-    return np.require(rgb, requirements="CW"), sparse, K
+    return np.require(rgb, requirements=["C", "W"]), sparse, K
 
 
 def _samples(sparse: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -12,7 +12,10 @@ COMMANDS: list[str] = [
     "demo",
     "run",
     "convert",
+    "evaluate",
     "train",
+    "export",
+    "benchmark",
 ]
 
 app = typer.Typer(

@@ -3,19 +3,19 @@
 import re
 import zlib
 from collections.abc import Iterable
-from typing import Protocol
 
 import numpy as np
 
-from depth_completion_ros.completer import Completion
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.errors import InputError
 from depth_completion_ros.evaluation.metrics import metrics, trust_metrics
 from depth_completion_ros.sampling import patterns, sensors
-from depth_completion_ros.training.folders import Frame
+from depth_completion_ros.training.folders import Frame, FrameFolder
 
 
-class Completes(Protocol):
-    def complete(self, rgb: np.ndarray, sparse: np.ndarray, K: np.ndarray) -> Completion: ...
+def default_pattern(folder: FrameFolder) -> str:
+    """A folder's own scans if it has any, else 500 random samples."""
+    return "random:500" if folder.read(folder.names[0]).lidar is None else "beams:64"
 
 
 def sparse_input(frame: Frame, name: str, pattern: str) -> np.ndarray:
@@ -41,7 +41,7 @@ def sparse_input(frame: Frame, name: str, pattern: str) -> np.ndarray:
 
 
 def score(
-    completer: Completes, frames: Iterable[tuple[str, Frame]], pattern: str
+    completer: Completer, frames: Iterable[tuple[str, Frame]], pattern: str
 ) -> dict[str, float]:
     """The mean over named frames of each frame's `metrics` and `trust_metrics`."""
     rows = []

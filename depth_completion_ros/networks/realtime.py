@@ -35,6 +35,11 @@ class Convolution(nn.Sequential):
             nn.ReLU(inplace=True),
         )
 
+    def fuse(self) -> None:
+        convolution, norm, _ = self
+        assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+        self[0], self[1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+
 
 def _quiet(inputs: int, outputs: int, gain: float = 0.1) -> nn.Conv2d:
     """A 1 x 1 convolution that starts near zero."""
@@ -182,7 +187,7 @@ class Realtime(nn.Module):
         """Fold each normalisation that follows a convolution into it, for inference only."""
         for layers in list(self.modules()):
             if isinstance(layers, Convolution):
-                layers[0], layers[1] = fuse_conv_bn_eval(layers[0], layers[1]), nn.Identity()
+                layers.fuse()
         return self
 
     def forward(self, features: Tensor, nodes: Tensor) -> Prediction:

@@ -10,7 +10,7 @@ from depth_completion_ros.runtimes.export import cached_onnx
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import onnxruntime  # noqa: E402
+import onnxruntime
 
 
 class OnnxRuntime:

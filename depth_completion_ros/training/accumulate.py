@@ -68,7 +68,7 @@ def _odometry_poses(path: Path) -> np.ndarray:
     rows = np.loadtxt(path.parents[1] / "poses" / f"{path.name}.txt").reshape(-1, 3, 4)
     poses = np.tile(np.eye(4), (len(rows), 1, 1))
     poses[:, :3] = rows
-    return poses @ load_calibration(path / "calib.txt", "00").camera_from_lidar
+    return poses @ np.asarray(load_calibration(path / "calib.txt", "00").camera_from_lidar)
 
 
 def _read_scan(file: Path) -> np.ndarray:

@@ -3,8 +3,6 @@
 The world has the camera's axes (x right, y down, z ahead) and its origin on the ground below it.
 """
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -16,7 +14,7 @@ from depth_completion_ros.training.raycast import BALL, BARS, BOX, CYLINDER, LEA
 MAX_RANGE_M = 85.0
 
 
-def cut_textures(photographs: Sequence[np.ndarray], count: int = 1024) -> np.ndarray:
+def cut_textures(photographs: list[np.ndarray], count: int = 1024) -> np.ndarray:
     """Square patches of the photographs; of coloured noise if there are none."""
     rng, side = np.random.default_rng(0), raycast.TEXTURE_SIDE
     patches = []
@@ -114,7 +112,7 @@ class _Scene:
         # Uneven light, hard shadows, and the darkness of recesses.
         inverse = 1 / np.minimum(depth, 2 * MAX_RANGE_M)
         recess = np.clip(cv2.blur(inverse, (13, 13)) / inverse - 1, 0, 0.15)
-        shadow = np.clip(8 * (field(rng.integers(4, 20)) - self.between(0.3, 8)), 0, 1)
+        shadow = np.clip(8 * (field(int(self.between(4, 20))) - self.between(0.3, 8)), 0, 1)
         gain = (1.2 + 0.15 * field(4) - self.between(0, 3) * recess) * (1 - 0.5 * shadow)
         colours *= gain[..., None]
         if (sky := np.isinf(depth)).any():
@@ -171,7 +169,7 @@ def _furniture(scene: _Scene) -> None:
         case 0 | 1:  # a table
             scene.add(rng.choice([BOX, BOX, CYLINDER]), (0, tall, 0), (wide, 0.04, deep))
             scene.legs(0.8 * wide, tall, 0.8 * deep)
-            scene.clutter(wide, tall + 0.04, deep, rng.integers(8), 0.5)
+            scene.clutter(wide, tall + 0.04, deep, int(rng.integers(8)), 0.5)
         case 2 | 3 | 4:  # a chair
             back = (BARS, between(6, 12), 0.6) if rng.random() < 0.3 else (SOLID, 1, 0)
             scene.add(BOX, (0, 0.42, 0), (0.46, between(0.03, 0.12), 0.46))
@@ -181,7 +179,7 @@ def _furniture(scene: _Scene) -> None:
         case 5 | 6:  # a cabinet, a bed or a sofa
             scene.add(BOX, (0, 0, 0), (wide, tall, deep))
             scene.add(BOX, (0, 0, deep / 2), (wide, tall + between(0, 1), 0.2))
-            scene.clutter(wide, tall, deep, rng.integers(7), 0.7)
+            scene.clutter(wide, tall, deep, int(rng.integers(7)), 0.7)
         case 7:  # shelves
             for side in (-0.5, 0.5):
                 scene.add(BOX, (side * wide, 0, 0), (0.03, 2 * tall, 0.35))

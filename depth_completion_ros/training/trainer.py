@@ -22,7 +22,7 @@ from depth_completion_ros.networks.checkpoint import read_checkpoint, write_chec
 from depth_completion_ros.networks.realtime import Realtime
 from depth_completion_ros.runtimes.pytorch import cuda_device
 from depth_completion_ros.training.examples import Batch, Batches
-from depth_completion_ros.training.folders import FrameFolder
+from depth_completion_ros.training.folders import Frame, FrameFolder
 from depth_completion_ros.training.recipe import Recipe
 from depth_completion_ros.training.step import Stepper
 
@@ -48,7 +48,9 @@ def train(
     progress, saved = _read_state(output, recipe)
     if progress["step"] >= recipe.steps:
         return
-    network = _network(recipe, str(output / LAST) if saved else start_from)
+    network = Realtime(**progress["architecture"]) if saved else _network(recipe, start_from)
+    progress["architecture"] = network.architecture
+    validation = _validation(recipe)
     cv2.setNumThreads(0)  # its pool does not survive the loader's fork
     batches = Batches(recipe, max(workers, 1))
     example = batches[0]  # also compiles the kernels once, before the fork
@@ -72,6 +74,7 @@ def train(
         stepper.restore(saved)
 
     output.mkdir(parents=True, exist_ok=True)
+    _write_state(output, stepper, progress)
     total, count, since = torch.zeros((), device=where), 0, time.monotonic()
     for step, batch in zip(steps, _echoed(loader, recipe.echo, where), strict=False):
         total += stepper(batch, recipe.learning_rate * _schedule(step, recipe.steps))
@@ -82,7 +85,8 @@ def train(
         report = {"step": step + 1, "loss": total.item() / count}
         report["crops_per_s"] = count * recipe.batch / (time.monotonic() - since)
         write_checkpoint(network, output / LAST)
-        rmse = _validate(Completer(output / LAST, str(where) if cuda else "torch"), recipe)
+        completer = Completer(output / LAST, str(where) if cuda else "torch")
+        rmse = {name: score(completer, *task)["rmse"] for name, task in validation.items()}
         # The geometric mean weighs rooms and roads, sparse and dense, alike.
         merit = float(np.log(list(rmse.values())).mean()) if rmse else -step
         if merit < progress["best"]:
@@ -119,15 +123,17 @@ def _network(recipe: Recipe, start_from: str | None) -> Realtime:
         raise InputError(f"the recipe's architecture is not valid: {error}") from error
 
 
-def _validate(completer: Completer, recipe: Recipe) -> dict[str, float]:
-    rmse = {}
+def _validation(recipe: Recipe) -> dict[str, tuple[list[tuple[str, Frame]], str]]:
+    """The held-out frames and the pattern of each figure. A bad one fails now, not in an hour."""
+    tasks = {}
     for source in recipe.sources:
         if source.hold_out:
             folder = FrameFolder(recipe.data / source.name)
             frames = [(name, folder.read(name)) for name in source.split(folder.names)[1]]
             for pattern in source.validate:
-                rmse[f"{source.name} {pattern}"] = score(completer, frames, pattern)["rmse"]
-    return rmse
+                score(Completer("nearest"), frames[:1], pattern)
+                tasks[f"{source.name} {pattern}"] = frames, pattern
+    return tasks
 
 
 def _read_state(output: Path, recipe: Recipe) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:

@@ -1,0 +1,147 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from depth_completion_ros import Completer
+from depth_completion_ros.errors import InputError
+from depth_completion_ros.sampling import sensors
+from depth_completion_ros.settings import Settings
+from depth_completion_ros.training import scenes
+from models import box_before_wall, camera, rmse, sampled
+
+
+@pytest.fixture(scope="module")
+def completer():
+    return Completer()
+
+
+@pytest.mark.parametrize("model", ["realtime", "realtime-no-kitti"])
+def test_the_image_makes_it_better_than_interpolation(model):
+    rgb, truth, K = box_before_wall()
+    sparse = sampled(truth, 200)
+    ours, linear = (Completer(name).complete(rgb, sparse, K).depth for name in (model, "linear"))
+    assert rmse(ours, truth) < 0.6 * rmse(linear, truth)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 200), (201, 2), (61, 83), (777, 1031)])
+def test_any_size_gives_the_plane_back(completer, shape):
+    sparse = sampled(np.full(shape, 3, np.float32), 400)
+    result = completer.complete(np.full((*shape, 3), 120, np.uint8), sparse, camera(*shape))
+    assert [(a.shape, a.dtype) for a in (result.depth, result.uncertainty, result.valid)] == [
+        (shape, np.float32),
+        (shape, np.float32),
+        (shape, bool),
+    ]
+    assert np.median(np.abs(result.depth - 3)) < 0.03
+    assert (result.depth > 0).all() and np.isfinite(result.depth + result.uncertainty).all()
+
+
+@pytest.mark.parametrize("scale", [0.1, 10])
+def test_scaling_the_samples_scales_the_result(completer, scale):
+    rgb, truth, K = box_before_wall()
+    sparse = sampled(truth, 200)
+    plain, scaled = (completer.complete(rgb, sparse * s, K) for s in (1, scale))
+    np.testing.assert_allclose(scaled.depth, scale * plain.depth, rtol=2e-3)
+    np.testing.assert_allclose(scaled.uncertainty, scale * plain.uncertainty, rtol=2e-2)
+
+
+@pytest.mark.parametrize("model", ["realtime", "nearest", "linear"])
+@pytest.mark.parametrize("where", [np.s_[0, 0], np.s_[119, 159], np.s_[60, ::4], np.s_[::3, 7]])
+def test_one_sample_or_one_line_gives_finite_depth(model, where):
+    rgb, truth, K = box_before_wall()
+    sparse = np.zeros_like(truth)
+    sparse[where] = truth[where]
+    result = Completer(model).complete(rgb, sparse, K)
+    assert 0.2 < result.depth.min() <= result.depth.max() < 60
+    assert np.isfinite(result.uncertainty).all()
+    assert result.valid.mean() < 0.15
+
+
+def test_too_few_samples_give_nothing_valid(completer):
+    rgb, truth, K = box_before_wall()
+    sparse = sampled(truth, 200)
+    assert completer.complete(rgb, sparse, K, Settings(min_samples=200)).valid.any()
+    assert not completer.complete(rgb, sparse, K, Settings(min_samples=201)).valid.any()
+    assert not completer.complete(rgb, sampled(truth, 4), K).valid.any()
+
+
+@pytest.mark.parametrize("model", ["realtime", "linear"])
+@pytest.mark.parametrize("shape", [(120, 160), (720, 1280)])
+def test_no_valid_pixel_floats_between_box_and_wall(model, shape):
+    rgb, truth, K = box_before_wall(*shape)
+    result = Completer(model).complete(rgb, sampled(truth, 1000), K)
+    assert result.valid.mean() > 0.7
+    assert not (result.valid & (result.depth > 2.4) & (result.depth < 3.6)).any()
+
+
+def test_pixels_far_from_every_sample_are_invalid(completer):
+    rgb, truth, K = box_before_wall()
+    sparse = sampled(truth, 2000)
+    sparse[:60], sparse[:, 100:] = 0, 0
+    valid = completer.complete(rgb, sparse, K).valid
+    assert valid[64:, :96].mean() > 0.8
+    assert not valid[:52].any() and not valid[:, 108:].any()
+
+
+def test_a_hole_in_a_dense_scan_is_invalid(completer):
+    sparse = sampled(np.full((240, 320), 5, np.float32), 8000)
+    sparse[90:150, 130:190] = 0
+    valid = completer.complete(np.full((240, 320, 3), 90, np.uint8), sparse, camera(240, 320)).valid
+    assert valid[:80].mean() > 0.95
+    assert not valid[104:136, 144:176].any()
+
+
+def test_the_sky_is_invalid_even_between_samples(completer):
+    rng, textures = np.random.default_rng(123), scenes.cut_textures([], 16)
+    sky = published = 0
+    for _ in range(8):
+        frame = scenes.street(rng, textures)
+        sparse = sensors.beams(frame.depth, frame.K, 16, rng)
+        valid = completer.complete(frame.rgb, sparse, frame.K).valid
+        sky += np.isinf(frame.depth).sum()
+        published += valid[np.isinf(frame.depth)].sum()
+        assert valid[np.isfinite(frame.depth)].mean() > 0.4
+    assert sky > 20_000
+    assert published < 0.01 * sky
+
+
+def test_every_way_to_say_no_sample_and_any_layout_give_the_same(completer):
+    rgb, truth, K = box_before_wall()
+    sparse = sampled(truth, 200)
+    expected = completer.complete(rgb, sparse, K).depth
+    frozen = np.asfortranarray(rgb)
+    frozen.flags.writeable = False
+    for none in (np.nan, np.inf, -np.inf):
+        other = np.asfortranarray(np.where(sparse > 0, sparse, none), float)
+        np.testing.assert_array_equal(completer.complete(frozen, other, K.tolist()).depth, expected)
+
+
+def test_results_stand_alone_across_calls_and_threads(completer):
+    rgb, truth, K = box_before_wall()
+    inputs, given = [sampled(truth, 100, seed) for seed in range(4)], K.copy()
+    expected = [completer.complete(rgb, sparse, K).depth.copy() for sparse in inputs]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda sparse: completer.complete(rgb, sparse, K), inputs * 3))
+    np.testing.assert_array_equal([result.depth for result in results], expected * 3)
+    np.testing.assert_array_equal(K, given)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda rgb, sparse, K: (rgb / 255, sparse, K), "uint8"),
+        (lambda rgb, sparse, K: (rgb[..., 0], sparse, K), "H x W x 3"),
+        (lambda rgb, sparse, K: (rgb, sparse.T, K), r"\(160, 120\), but the image"),
+        (lambda rgb, sparse, K: (rgb, sparse.astype(np.uint16), K), "float metres"),
+        (lambda rgb, sparse, K: (rgb, sparse * 0, K), "no samples"),
+        (lambda rgb, sparse, K: (rgb, sparse * 1e30, K), "depths must be"),
+        (lambda rgb, sparse, K: (rgb, sparse, K * 0), "K must be"),
+        (lambda rgb, sparse, K: (rgb, sparse, K.T), "K must be"),
+        (lambda rgb, sparse, K: (rgb, sparse, K.ravel()), "K must be"),
+    ],
+)
+def test_bad_input_is_named(completer, change, cause):
+    rgb, truth, K = box_before_wall()
+    with pytest.raises(InputError, match=cause):
+        completer.complete(*change(rgb, sampled(truth, 50), K))

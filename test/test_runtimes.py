@@ -1,0 +1,133 @@
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from depth_completion_ros import Completer
+from depth_completion_ros.errors import InputError, ModelError
+from depth_completion_ros.networks.checkpoint import read_checkpoint, write_checkpoint
+from depth_completion_ros.networks.realtime import Realtime
+from depth_completion_ros.resources import models_dir
+from models import box_before_wall, rmse, sampled
+
+WEIGHTS = models_dir() / "realtime.safetensors"
+
+
+@pytest.mark.parametrize(
+    "device", ["openvino", "onnxruntime", pytest.param("cuda", marks=pytest.mark.gpu)]
+)
+def test_each_runtime_agrees_with_pytorch(device):
+    try:
+        ours, reference = Completer(device=device), Completer(device="torch")
+    except ModelError as error:
+        if "not installed" not in str(error):
+            raise
+        pytest.skip(str(error))
+    for seed, shape in enumerate([(120, 160), (75, 301), (120, 160)]):
+        rgb, truth, K = box_before_wall(*shape)
+        got, wanted = (c.complete(rgb, sampled(truth, 300, seed), K) for c in (ours, reference))
+        assert rmse(got.depth, wanted.depth) < (0.005 if device == "cuda" else 1e-4)
+        assert (got.valid == wanted.valid).mean() > 0.995
+
+
+@pytest.mark.gpu
+def test_auto_takes_the_gpu():
+    assert "CUDA" in Completer().runtime
+
+
+def test_an_absent_or_unknown_device_is_an_error():
+    with pytest.raises(ModelError, match="cuda:99 is absent"):
+        Completer(device="cuda:99")
+    with pytest.raises(InputError, match="device must be"):
+        Completer(device="tpu")
+
+
+def test_the_cache_is_used_mended_and_optional_and_nothing_reports_home(tmp_path):
+    if Completer(device="cpu").runtime.startswith("PyTorch"):
+        pytest.skip("neither OpenVINO nor ONNX Runtime is installed")
+    program = """
+import sys
+events = []
+watched = ("subprocess.Popen", "socket.connect", "socket.getaddrinfo", "urllib.Request")
+sys.addaudithook(lambda event, args: event in watched and events.append((event, str(args))))
+from depth_completion_ros import Completer
+Completer(device="cpu")
+assert "torch" not in sys.modules and not sys.modules.get("openvino_telemetry")
+assert all(event == "subprocess.Popen" for event, _ in events), events
+print(any("runtimes.export" in args for _, args in events))
+"""
+
+    def exports(cache):
+        environment = os.environ | {"XDG_CACHE_HOME": str(cache), "CI": ""}
+        return (
+            subprocess.check_output([sys.executable, "-c", program], env=environment) == b"True\n"
+        )
+
+    assert exports(tmp_path)
+    assert not exports(tmp_path)
+    (graph,) = tmp_path.glob("*/*.onnx")
+    graph.write_bytes(graph.read_bytes()[:1000])
+    assert exports(tmp_path)
+    assert not exports(tmp_path)
+    assert exports(graph)  # a file, so that no folder can be made in it
+
+
+def test_a_checkpoint_carries_its_architecture(tmp_path):
+    network = Realtime((16, 16, 32, 32), (1, 1, 1), (1, 1), graph=False)
+    write_checkpoint(network, tmp_path / "small.safetensors")
+    loaded = read_checkpoint(tmp_path / "small.safetensors").network()
+    assert loaded.state_dict().keys() == network.state_dict().keys()
+    torch.testing.assert_close(loaded.state_dict(), network.state_dict(), rtol=1e-3, atol=1e-6)
+
+
+def test_weights_that_are_not_finite_do_not_replace_good_ones(tmp_path):
+    path = shutil.copy(WEIGHTS, tmp_path / "kept.safetensors")
+    network = read_checkpoint(path).network()
+    network.narrow.bias.data[0] = np.nan
+    with pytest.raises(ModelError, match="not finite"):
+        write_checkpoint(network, path)
+    assert path.read_bytes() == WEIGHTS.read_bytes()
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_missing_or_damaged_weights_are_an_error(tmp_path):
+    path, whole = tmp_path / "model.safetensors", WEIGHTS.read_bytes()
+    with pytest.raises(ModelError, match="no weights.*The models are .*realtime"):
+        Completer(path)
+    flipped = whole[:-5000] + bytes([whole[-5000] ^ 1]) + whole[-4999:]
+    for content in b"", whole[: len(whole) // 2], flipped, pickle.dumps(Trap(tmp_path / "ran")):
+        path.write_bytes(content)
+        with pytest.raises(ModelError, match="damaged"):
+            Completer(path)
+    assert not (tmp_path / "ran").exists()
+
+    weights = read_checkpoint(WEIGHTS).weights
+    with safe_open(WEIGHTS, "np") as file:
+        header = file.metadata()
+    for other, cause in (
+        (None, "names no architecture"),
+        (header | {"format_version": "99"}, "later"),
+    ):
+        save_file(weights, path, other)
+        with pytest.raises(ModelError, match=cause):
+            Completer(path)
+
+
+@pytest.mark.parametrize("path", sorted(models_dir().glob("*.safetensors")), ids=lambda p: p.stem)
+def test_shipped_weights_are_small_and_in_half_precision(path):
+    assert path.stat().st_size <= 15e6
+    assert {w.dtype.name for w in read_checkpoint(path).weights.values()} == {"float16", "int64"}
