@@ -6,6 +6,7 @@ Exits with 1 if memory grows or latency passes three frame times. Use an idle ma
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -19,7 +20,9 @@ from depth_completion_ros import messages
 from depth_completion_ros.calibration import save_calibration
 from depth_completion_ros.data import Calibration
 from depth_completion_ros.isolation import isolate_dds
+from depth_completion_ros.resources import config_dir
 
+PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 LOOP = 500
 OVERLOAD = 3
 GROWTH_MB = 10
@@ -109,7 +112,9 @@ def main():
         command = node_command(
             model=arguments.model, threads=arguments.threads, calibration_file=rig
         )
-        with running(command, rig.parent) as peer:
+        # Without this the player itself loses frames. The node keeps the default transport.
+        os.environ[PROFILE] = str(config_dir() / "fastdds_large_messages.xml")
+        with running(["env", "-u", PROFILE, *command], rig.parent) as peer:
             passed = soak(peer, pinhole(width, height, 0.8 * width), arguments.frames)
     print("passed" if passed else "FAILED")
     return 0 if passed else 1

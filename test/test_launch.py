@@ -118,8 +118,11 @@ def test_late_tf_and_a_rewind_of_tf(tmp_path):
             sparse = np.nan_to_num(pixels(peer.heard["depth/sparse"][stamp]))
             assert wrong(sparse, truth).sum() < 0.02 * np.count_nonzero(sparse)
         assert "jumped back" in peer.log
-        peer.reports("no pose in 'odom' came within pose_timeout", peer.pair)
-        peer.depth()
+        peer.reports(
+            "no pose in 'odom' came within pose_timeout",
+            lambda ms: (peer.cloud(ms - 20), peer.image(ms)),
+        )
+        peer.depth(driving)
 
 
 @pytest.mark.parametrize(

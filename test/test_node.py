@@ -45,7 +45,7 @@ def calibration(tmp_path_factory):
 @pytest.fixture(scope="module")
 def peer(tmp_path_factory, calibration):
     # Simulated time that never ticks must stop nothing.
-    command = node_command(model="nearest", calibration_file=calibration, use_sim_time=True)
+    command = node_command(model="realtime", calibration_file=calibration, use_sim_time=True)
     with running(command, tmp_path_factory.mktemp("node")) as peer:
         yield peer
         assert peer.interrupt() == 0 and "Traceback" not in peer.log
@@ -61,7 +61,7 @@ def test_every_output_is_what_the_pipeline_gives(peer, calibration):
     peer.until(lambda: all(peer.heard[name] for name in messages.OUTPUTS), peer.depth)
     stamp, _ = messages.header(depth := peer.depth())
     peer.until(lambda: all(stamp in peer.heard[name] for name in messages.OUTPUTS))
-    robot = Robot(mounted=False, model="nearest", calibration_file=calibration)
+    robot = Robot(mounted=False, model="realtime", calibration_file=calibration)
     robot.pair((stamp - T0) // MS)
     for name in messages.OUTPUTS:
         expected = messages.encode(name, robot.frames[0], message_type)

@@ -12,6 +12,7 @@ from depth_completion_ros import messages
 from depth_completion_ros.errors import InputError
 from depth_completion_ros.node import parameters
 from depth_completion_ros.node.diagnostics import Diagnostics
+from depth_completion_ros.node.endpoints import publisher
 from depth_completion_ros.node.inputs import Input
 from depth_completion_ros.node.message_types import message_type
 from depth_completion_ros.node.upstream import Synchroniser, Tf2Poses
@@ -36,7 +37,7 @@ class CompletionNode(Node):
         parameters.follow(self, self.pipeline)
         self._router = Router(self.pipeline)
         self._outputs = {
-            name: self.create_publisher(message_type(msgtype), f"~/{name}", OUTPUT_DEPTH)
+            name: publisher(self, msgtype, f"~/{name}", OUTPUT_DEPTH)
             for name, msgtype in messages.OUTPUTS.items()
         }
         self._inputs = self._subscribe()
@@ -87,10 +88,8 @@ class CompletionNode(Node):
                 monitor.heard("idle", job.arrival_ns)
             elif self._worker.submit(job):
                 monitor.drop("busy", "frames come faster than they are completed", routine=True)
-        if not self.pipeline.waiting:
-            self._retry.cancel()
-        elif self._retry.is_canceled():
-            self._retry.reset()
+        if self.pipeline.waiting == self._retry.is_canceled():
+            (self._retry.reset if self.pipeline.waiting else self._retry.cancel)()
 
     def _watch(self) -> None:
         self._worker.check()

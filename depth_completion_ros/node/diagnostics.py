@@ -6,6 +6,7 @@ from time import monotonic_ns
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from depth_completion_ros.node.endpoints import publisher
 from depth_completion_ros.node.inputs import Input
 from depth_completion_ros.pipeline import Pipeline
 from depth_completion_ros.pipeline.monitor import SILENT_NS
@@ -19,7 +20,7 @@ class Diagnostics:
         self._monitor = pipeline.monitor
         self._device = pipeline.completer.runtime
         self._inputs = inputs
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._publisher = publisher(node, "diagnostic_msgs/msg/DiagnosticArray", "/diagnostics", 10)
         self._started_ns = monotonic_ns()
 
     def report(self, busy_s: float) -> None:

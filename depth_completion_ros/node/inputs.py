@@ -8,13 +8,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from depth_completion_ros.messages.clouds import LIVOX_TYPES
+from depth_completion_ros.node.endpoints import events
 from depth_completion_ros.node.message_types import message_type
 from depth_completion_ros.pipeline.monitor import SILENT_NS
-
-try:
-    from rclpy.event_handler import SubscriptionEventCallbacks
-except ImportError:  # Humble
-    from rclpy.qos_event import SubscriptionEventCallbacks
 
 Feed = Callable[[str, str, str, Any, int, bool], None]
 
@@ -102,7 +98,7 @@ class Input:
             self._name,
             receive,
             qos,
-            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+            event_callbacks=events.SubscriptionEventCallbacks(use_default_callbacks=False),
         )
 
 
