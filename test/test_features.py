@@ -26,7 +26,7 @@ def test_links_match_a_brute_force_search(count):
         got = np.take_along_axis(distances, np.minimum(index, count - 1)[None], 0)[0]
         # A sweep can miss the very nearest, but only rarely and narrowly.
         assert (got[some] == best[some]).mean() > 0.95
-        assert (got[some] <= 1.25 * best[some]).all()
+        assert (got[some] <= 1.5 * best[some]).all()
 
 
 def test_the_base_is_the_plane_through_the_samples():

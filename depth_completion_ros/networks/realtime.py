@@ -1,6 +1,6 @@
 """The `realtime` network: a U-Net over cells, with message passing between points in space."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -50,11 +50,16 @@ def _quiet(inputs: int, outputs: int, gain: float = 0.1) -> nn.Conv2d:
 
 
 class Block(nn.Sequential):
-    """A residual block that mixes space channel by channel, then channels cell by cell."""
+    """A residual block that mixes space channel by channel, then channels cell by cell.
 
-    def __init__(self, width: int, size: int = 5) -> None:
+    At the coarse levels every cell of a training crop is near its border. Zeros there would teach
+    the network to expect them, so those levels repeat their edge instead.
+    """
+
+    def __init__(self, width: int, level: int) -> None:
+        mode: Literal["replicate", "zeros"] = "replicate" if level >= 2 else "zeros"
         super().__init__(
-            nn.Conv2d(width, width, size, padding=size // 2, groups=width, bias=False),
+            nn.Conv2d(width, width, 5, padding=2, groups=width, bias=False, padding_mode=mode),
             Convolution(width, 2 * width),
             _quiet(2 * width, width, 0.5),
         )
@@ -166,18 +171,18 @@ class Realtime(nn.Module):
         self.look = Convolution(fine, fine, 3)
         pairs = list(zip(widths, widths[1:], strict=False))
         self.down = nn.ModuleList(
-            nn.Sequential(Convolution(low, high, 3, 2), *(Block(high) for _ in range(count)))
-            for (low, high), count in zip(pairs, down, strict=True)
+            nn.Sequential(Convolution(low, high, 3, 2), *(Block(high, level) for _ in range(count)))
+            for level, ((low, high), count) in enumerate(zip(pairs, down, strict=True), 1)
         )
         self.lift = nn.ModuleList(nn.Conv2d(high, low, 1) for low, high in pairs)
         self.up = nn.ModuleList(
-            nn.Sequential(*(Block(width) for _ in range(count)))
-            for width, count in zip(widths[1:-1], up, strict=True)
+            nn.Sequential(*(Block(width, level) for _ in range(count)))
+            for level, (width, count) in enumerate(zip(widths[1:-1], up, strict=True), 1)
         )
         self.graphs = nn.ModuleList(
             GraphLayer(width, width // 4, 2) for width in widths[1:-1] if graph
         )
-        self.refine = Block(fine)
+        self.refine = Block(fine, 0)
         self.finish = nn.Conv2d(fine, last, 3, padding=1, bias=False)
         self.shortcut = nn.Conv2d(detail, last, 1, bias=False)
         self.last = nn.Sequential(nn.BatchNorm2d(last), nn.ReLU(inplace=True))
