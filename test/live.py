@@ -39,8 +39,13 @@ def node_command(program=NODE, **parameters):
 
 
 def pixels(image):
-    kind = {"32FC1": np.float32, "16UC1": np.uint16}[image.encoding]
-    return np.frombuffer(image.data, kind).reshape(image.height, image.width)
+    kind = {"32FC1": np.float32, "16UC1": np.uint16, "rgb8": np.uint8}[image.encoding]
+    return np.frombuffer(image.data, kind).reshape(image.height, -1)
+
+
+def share_alike(one, other):
+    """Kernels round differently when fresh than from numba's cache, so bits may differ."""
+    return np.isclose(one, other, rtol=1e-3, equal_nan=True).mean()
 
 
 class Peer:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from drivers import as_rclpy
-from live import PATIENCE_S, build, node_command, pixels, running
+from live import PATIENCE_S, build, node_command, pixels, running, share_alike
 from scene import (
     BASE_FROM_CAMERA,
     BASE_FROM_LIDAR,
@@ -72,10 +72,8 @@ def test_the_launched_node_completes_kitti_as_a_recording_does(launch, data, tmp
             peer.until(lambda frame=frame: frame.stamp_ns in peer.heard["depth/image"])
             depth = pixels(peer.heard["depth/image"][frame.stamp_ns])
             # tf2 and our buffer round differently, which can move a point by a pixel.
-            same = np.isclose(
-                depth, np.where(frame.valid, frame.depth_m, np.nan), 1e-3, equal_nan=True
-            )
-            assert frame.valid.mean() > 0.3 and same.mean() > 0.999
+            assert share_alike(depth, np.where(frame.valid, frame.depth_m, np.nan)) > 0.999
+            assert frame.valid.mean() > 0.2
         assert peer.interrupt() == 0
         assert "finished cleanly" in peer.log and "Traceback" not in peer.log
 

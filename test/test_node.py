@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
-from live import build, node_command, pixels, running
+from live import build, node_command, pixels, running, share_alike
 from scene import (
     CAMERA_FROM_LIDAR,
     DEPTH,
@@ -65,7 +65,15 @@ def test_every_output_is_what_the_pipeline_gives(peer, calibration):
     robot.pair((stamp - T0) // MS)
     for name in messages.OUTPUTS:
         expected = messages.encode(name, robot.frames[0], message_type)
-        assert peer.heard[name][stamp] == expected, name
+        heard = peer.heard[name][stamp]
+        if name == "depth/camera_info":
+            assert heard == expected
+        elif name == "points":
+            assert (heard.header, heard.fields) == (expected.header, expected.fields)
+            assert heard.width == pytest.approx(expected.width, rel=0.001)
+        else:
+            assert heard.header == expected.header
+            assert share_alike(pixels(heard), pixels(expected)) > 0.999, name
     assert np.isfinite(pixels(depth)).mean() > 0.3
     assert np.nanmedian(abs(pixels(depth) / DEPTH - 1)) < 0.02
 

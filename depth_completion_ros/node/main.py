@@ -3,16 +3,14 @@
 import signal
 import sys
 from threading import Event
+from typing import Any
 
 from depth_completion_ros.errors import DepthCompletionError
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main(args: list[str] | None = None) -> int:
     """Run the node until it is told to stop; return the exit status."""
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.default_int_handler)
+    _on_stop(signal.default_int_handler)
     try:
         _run(args)
     except KeyboardInterrupt:  # while starting
@@ -44,11 +42,16 @@ def _run(args: list[str] | None) -> None:
     try:
         with CompletionNode() as node:
             stop = Event()
-            for number in _STOP_SIGNALS:
-                signal.signal(number, lambda *_: stop.set())
+            _on_stop(lambda *_: stop.set())
             executor = SingleThreadedExecutor()
             executor.add_node(node)
             while not stop.is_set():
                 executor.spin_once()
     finally:
+        _on_stop(signal.SIG_IGN)  # a second Ctrl-C must not cut the exit short
         rclpy.try_shutdown()
+
+
+def _on_stop(handler: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
