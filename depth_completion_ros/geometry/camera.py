@@ -9,6 +9,7 @@ import numpy as np
 from depth_completion_ros.data import MAX_IMAGE_PIXELS, CameraInfo
 from depth_completion_ros.errors import InputError
 
+_ROTATIONS = {1: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _FISHEYE = ("equidistant", "fisheye")
 _COEFFICIENTS = {
     "plumb_bob": (4, 5, 8),
@@ -202,6 +203,11 @@ def counts_offset(info: CameraInfo, frame_id: str) -> bool:
     if len(info.p) != 12 or info.frame_id not in ("", frame_id):
         return False
     return ("right" if info.p[3] < 0 else "left") not in frame_id.lower()
+
+
+def turn(image: np.ndarray, turns: int) -> np.ndarray:
+    """Return `image` after `turns` clockwise quarter turns."""
+    return cv2.rotate(image, _ROTATIONS[turns % 4]) if turns % 4 else image
 
 
 def turn_matrix(matrix: np.ndarray, width: int, height: int, turns: int) -> np.ndarray:

@@ -25,6 +25,7 @@ class PosedPoints:
     times_s: np.ndarray | None = None
     span_s: tuple[float, float] = (0.0, 0.0)
     source: str = "sensor"
+    frame_id: str = ""
 
     @property
     def origin(self) -> np.ndarray:

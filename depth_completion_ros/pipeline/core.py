@@ -20,8 +20,8 @@ from depth_completion_ros.data import (
     Pose,
 )
 from depth_completion_ros.errors import InputError, ModelError
-from depth_completion_ros.geometry.camera import Camera, turn_matrix
-from depth_completion_ros.geometry.poses import PoseBuffer, Poses
+from depth_completion_ros.geometry.camera import Camera, turn, turn_matrix
+from depth_completion_ros.geometry.poses import MissingPose, PoseBuffer, Poses
 from depth_completion_ros.geometry.projection import PosedPoints
 from depth_completion_ros.geometry.sparse import sparse_depth, why_too_few
 from depth_completion_ros.pipeline.cameras import Cameras
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from depth_completion_ros.completer import Completer
 
 MAX_FAILURES = 3
-_ROTATIONS = {1: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
 class Pipeline:
@@ -130,9 +129,13 @@ class Pipeline:
 
     def flush(self) -> Iterator[CompletedFrame]:
         """Complete what can be completed if nothing more comes."""
-        frames = self.frames(FOREVER_NS)
+        return filter(None, map(self.process, self.last_jobs()))
+
+    def last_jobs(self) -> list[Job]:
+        """Return the jobs that are left if nothing more comes."""
+        jobs = self.poll(FOREVER_NS)
         self._pairer.abandon()
-        return frames
+        return jobs
 
     def poll(self, now_ns: int) -> list[Job]:
         """Return the jobs that are ready, oldest first."""
@@ -167,11 +170,23 @@ class Pipeline:
         golden(sparse > 0, 10)
         self.completer.complete(np.zeros((48, 64, 3), np.uint8), sparse, camera.matrix)
 
-    def _complete(self, job: Job) -> CompletedFrame:
-        camera, settings, times = job.camera, job.settings, [perf_counter()]
-        rgb = camera.rectify(job.shot.load().rgb)
-        times.append(perf_counter())
+    def project(self, job: Job) -> tuple[np.ndarray, np.ndarray]:
+        """Return what the network is given, the rectified image and the sparse depth.
 
+        Raises `InputError` if the job is of no use.
+        """
+        return job.camera.rectify(job.shot.load().rgb), self._sparse(job)
+
+    def fixed_from(self, frame: str, stamp_ns: int) -> np.ndarray:
+        """Return the pose of `frame` in the fixed frame, or raise `InputError`."""
+        if not (self._rig.fixed_frame and (shot := self._pairer.newest)):
+            raise MissingPose("fixed_frame is empty")
+        camera = self._cameras.of(shot)
+        camera_from_fixed = self._rig.camera_from(self._rig.fixed_frame, stamp_ns, camera)
+        return np.linalg.inv(camera_from_fixed) @ self._rig.camera_from(frame, stamp_ns, camera)
+
+    def _sparse(self, job: Job) -> np.ndarray:
+        camera, settings = job.camera, job.settings
         sparse = sparse_depth(job.generations, camera, settings)
         if (usable := self._usable(camera)) is not None:
             sparse *= usable
@@ -181,22 +196,30 @@ class Pipeline:
             raise Dropped("too_few_samples", cause)
         if 0 < settings.max_samples < count:
             sparse *= golden(samples, settings.max_samples)
+        return sparse
+
+    def _complete(self, job: Job) -> CompletedFrame:
+        camera, settings, times = job.camera, job.settings, [perf_counter()]
+        rgb = camera.rectify(job.shot.load().rgb)
+        times.append(perf_counter())
+
+        sparse = self._sparse(job)
         times.append(perf_counter())
 
         matrix = turn_matrix(camera.matrix, camera.width, camera.height, job.turns)
-        upright = (_turn(rgb, job.turns), _turn(sparse, job.turns))
+        upright = (turn(rgb, job.turns), turn(sparse, job.turns))
         result = self.completer.complete(*upright, matrix, settings=settings)
-        depth, uncertainty = _turn(result.depth, -job.turns), _turn(result.uncertainty, -job.turns)
+        depth, uncertainty = turn(result.depth, -job.turns), turn(result.uncertainty, -job.turns)
         times.append(perf_counter())
 
         if not (depth.min() > 0 and np.isfinite(depth.max() + uncertainty.max())):
             raise Dropped(
                 "non_finite", "the model gave NaN or infinity; try device: torch, or other weights"
             )
-        valid = _turn(result.valid.view(np.uint8), -job.turns).view(bool) & (
+        valid = turn(result.valid.view(np.uint8), -job.turns).view(bool) & (
             depth <= settings.max_range
         )
-        if usable is not None:
+        if (usable := self._usable(camera)) is not None:
             valid &= usable
         times.append(perf_counter())
 
@@ -220,10 +243,6 @@ class Pipeline:
         if self._mask is not None:
             return camera.rectify(self._mask, "mask_file") == 255
         return camera.seen if camera.lens else None
-
-
-def _turn(image: np.ndarray, turns: int) -> np.ndarray:
-    return cv2.rotate(image, _ROTATIONS[turns % 4]) if turns else image
 
 
 def _read_mask(path: str) -> np.ndarray:

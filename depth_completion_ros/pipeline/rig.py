@@ -71,7 +71,9 @@ class Rig:
         """Pose points as if measured at `stamp_ns`; exact for those in a world frame."""
         camera_from_points = self.camera_from(scan.frame_id, stamp_ns, camera).copy()
         camera_from_points[:3, 3] += camera_from_points[:3, :3] @ scan.origin
-        return PosedPoints(scan.xyz, camera_from_points[None], source=scan.source)
+        return PosedPoints(
+            scan.xyz, camera_from_points[None], source=scan.source, frame_id=scan.frame_id
+        )
 
     def moved(self, scan: Scan, stamp_ns: int, camera: Camera, deskew: bool) -> PosedPoints:
         """Pose a sensor's points at `stamp_ns`, through the fixed frame."""
@@ -89,7 +91,9 @@ class Rig:
             ]
             scan.fixed_from_points = ((fixed, count), np.array(knots))
         camera_from_points = self.camera_from(fixed, stamp_ns, camera) @ scan.fixed_from_points[1]
-        return PosedPoints(scan.xyz, camera_from_points, scan.times_s, scan.span_s, scan.source)
+        return PosedPoints(
+            scan.xyz, camera_from_points, scan.times_s, scan.span_s, scan.source, scan.frame_id
+        )
 
     def upright_turns(self, points: PosedPoints, camera: Camera) -> int:
         """Return the clockwise quarter turns that bring the top of the world to the image's top."""
