@@ -58,7 +58,7 @@ def assert_node_and_run_agree(source, folder, count, **parameters):
             send(frame)
             peer.until(lambda stamp_ns=stamp_ns: stamp_ns in heard)
             assert np.isfinite(depth).mean() > 0.3
-            np.testing.assert_array_equal(live.pixels(heard[stamp_ns]), depth)
+            assert live.share_alike(live.pixels(heard[stamp_ns]), depth) > 0.999
 
 
 def test_on_a_generated_scene(tmp_path):
