@@ -16,6 +16,8 @@ ROS_WHEELS = [
     f"ros-jazzy-{name}"
     for name in ("rclpy", "rmw-fastrtps-cpp", "sensor-msgs", "nav-msgs", "diagnostic-msgs")
 ]
+# Open3D's build without CUDA is a quarter of the download, and exists for x86 only.
+MAP = [f"open3d-cpu>=0.18; {X86}", "open3d>=0.18; platform_machine not in 'x86_64 AMD64'"]
 DEMO = ["scikit-image>=0.19"]
 
 
@@ -48,6 +50,8 @@ setup(
         f"torch>=2.1; {NOT_JETSON}",
         f"openvino>=2024.0; {X86}",
         f"onnxruntime>=1.16; platform_machine not in 'x86_64 AMD64' and {NOT_JETSON}",
+        "jinja2>=3",
+        "matplotlib>=3.5",
         "mcap>=1.1",
         "numba>=0.57",
         "onnx>=1.14",
@@ -60,10 +64,12 @@ setup(
         "safetensors>=0.4",
         "scipy>=1.8",
         "typer>=0.15.4",
+        "zstandard>=0.17",
     ],
     extras_require={
         "ros-wheels": ROS_WHEELS,
         "demo": DEMO,
+        "map": MAP,
         "test": [*DEMO, "pytest>=7"],
         "dev": [*DEMO, "pytest>=7", "mypy", "ruff", "types-PyYAML", "onnxruntime>=1.16"],
     },

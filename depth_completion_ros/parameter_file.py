@@ -1,13 +1,15 @@
 """ROS parameter files, read the same way for the launch file and for recordings."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from depth_completion_ros.errors import InputError
-from depth_completion_ros.settings import Settings, similar_name
+from depth_completion_ros.resources import config_dir
+from depth_completion_ros.settings import PARAMETERS, Settings, similar_name
 
 NODE_NAME = "depth_completion"
 MAX_BYTES = 1_000_000
@@ -22,6 +24,26 @@ def load_settings(path: str | Path) -> Settings:
         return Settings().updated({name: values[name] for name in values if not is_of_ros(name)})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def save_settings(path: Path, settings: Settings) -> None:
+    """Write the settings that differ from their defaults as a ROS parameter file."""
+    # ROS refuses a file with no parameter, and reads "02" as a number unless it is quoted.
+    values = {"model": settings.model} | settings.changed()
+    lines = [f"/**/{NODE_NAME}:", f"  {_SECTION}:"]
+    for name, value in values.items():
+        lines += [f"    # {PARAMETERS[name].description}"]
+        lines += [f"    {name}: {json.dumps(value, ensure_ascii=False)}"]
+    path.write_text("\n".join([*lines, ""]), encoding="utf-8")
+
+
+def launch_settings(arguments: Mapping[str, str]) -> Settings:
+    """Return the settings of a launch: its file or profile, and over that its own arguments."""
+    path = arguments["params_file"]
+    if path in ("lidar", "slam"):
+        path = str(config_dir() / f"{path}.yaml")
+    settings = load_settings(path) if path else Settings()
+    return settings.updated({name: arguments[name] for name in PARAMETERS if name in arguments})
 
 
 def is_of_ros(name: str) -> bool:

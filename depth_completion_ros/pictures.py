@@ -18,10 +18,24 @@ def preview(rgb: np.ndarray, depth_m: np.ndarray, valid: np.ndarray) -> np.ndarr
     seen = depth_m[::8, ::8][valid[::8, ::8]]
     if len(seen) == 0:
         return picture
-    # The scale ends at powers of two, so that colours hold still from frame to frame.
-    near, far = np.log2(np.percentile(seen, [2, 98]))
-    colours = colourise(depth_m, 2 ** np.floor(near), 2 ** (np.floor(far) + 1))
+    colours = colourise(depth_m, *_scale(seen))
     return cv2.copyTo(cv2.addWeighted(colours, 0.75, rgb, 0.25, 0), valid.view(np.uint8), picture)
+
+
+def overlay(rgb: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
+    """The image with a coloured dot on each sample; the fewer they are, the larger the dots."""
+    samples = sparse_m[sparse_m > 0]
+    if len(samples) == 0:
+        return rgb.copy()
+    side = int(np.clip(np.sqrt(sparse_m.size / len(samples)) / 2.5, 1, 2 + max(rgb.shape) // 600))
+    dots = cv2.dilate(sparse_m, np.ones((side, side), np.uint8))
+    return cv2.copyTo(colourise(dots, *_scale(samples)), (dots > 0).view(np.uint8), rgb.copy())
+
+
+def _scale(depths_m: np.ndarray) -> tuple[float, float]:
+    """It ends at powers of two, so that colours hold still from frame to frame."""
+    near, far = np.floor(np.log2(np.percentile(depths_m, [2, 98])))
+    return 2**near, 2 ** (far + 1)
 
 
 def labelled(rgb: np.ndarray, text: str) -> np.ndarray:

@@ -241,6 +241,11 @@ class Settings:
                 f"or at least min_samples ({self.min_samples})"
             )
 
+    def changed(self) -> dict[str, Any]:
+        """Return the values that differ from their defaults, by parameter name."""
+        values = {name: getattr(self, each.attribute) for name, each in PARAMETERS.items()}
+        return {name: value for name, value in values.items() if value != PARAMETERS[name].default}
+
     def updated(self, values: Mapping[str, Any]) -> "Settings":
         """Return a copy with `values`, which are keyed by parameter name and may be text."""
         for name in values.keys() - PARAMETERS.keys():

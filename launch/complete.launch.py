@@ -10,9 +10,8 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from depth_completion_ros.parameter_file import NODE_NAME, load_settings
+from depth_completion_ros.parameter_file import NODE_NAME, launch_settings
 from depth_completion_ros.resources import config_dir
-from depth_completion_ros.settings import PARAMETERS
 
 ARGUMENTS = {
     "image": ("image", "The camera's Image or CompressedImage topic."),
@@ -20,6 +19,7 @@ ARGUMENTS = {
     "points": ("points", "The cloud, laser scan or sparse depth image topic."),
     "params_file": ("lidar", "A parameter file, or a profile: lidar or slam."),
     "rviz": ("false", "Also start RViz."),
+    "rviz_frame": ("base_link", "RViz's fixed frame."),
     "use_sim_time": ("false", "Follow /clock."),
 }
 
@@ -53,7 +53,7 @@ def nodes(context):
     rviz = Node(
         package="rviz2",
         executable="rviz2",
-        arguments=["-d", str(config_dir() / "depth_completion.rviz")],
+        arguments=["-d", str(config_dir() / "depth_completion.rviz"), "-f", given["rviz_frame"]],
         parameters=[{"use_sim_time": sim_time}],
         condition=IfCondition(LaunchConfiguration("rviz")),
     )
@@ -62,14 +62,7 @@ def nodes(context):
 
 def parameters(given):
     """The file's values, checked, and over them any parameter that is given as an argument."""
-    path = given["params_file"]
-    if path in ("lidar", "slam"):
-        path = config_dir() / f"{path}.yaml"
-    settings = load_settings(path).updated({n: given[n] for n in PARAMETERS if n in given})
-    values = {name: getattr(settings, each.attribute) for name, each in PARAMETERS.items()}
-    values["extra_points"] = ",".join(settings.extra_points)
-    return {
-        name: ParameterValue(value, value_type=type(value))
-        for name, value in values.items()
-        if value != PARAMETERS[name].default
-    }
+    values = launch_settings(given).changed()
+    if "extra_points" in values:
+        values["extra_points"] = ",".join(values["extra_points"])
+    return {name: ParameterValue(value, value_type=type(value)) for name, value in values.items()}

@@ -1,5 +1,6 @@
 """Small recordings of the street in `scene`, and the command line to run on them."""
 
+import subprocess
 import sys
 from collections import defaultdict
 
@@ -7,7 +8,7 @@ import drivers
 import pytest
 import scene
 from rosbags.highlevel import AnyReader
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from depth_completion_ros import cli, messages
 from depth_completion_ros.data import Pose
@@ -35,9 +36,13 @@ def street(image=None, points=None):
     return entries
 
 
-def write_bag(path, entries, storage="SQLITE3", damage=lambda topic, arrival, data: data):
+def write_bag(
+    path, entries, storage="SQLITE3", damage=lambda topic, arrival, data: data, compression="NONE"
+):
     types = drivers.standard_types()
-    with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
+    writer = Writer(path, version=9, storage_plugin=StoragePlugin[storage])
+    writer.set_compression(CompressionMode[compression], CompressionFormat.ZSTD)
+    with writer:
         connections = {
             topic: writer.add_connection(topic, msgtype, typestore=types)
             for topic, msgtype in {topic: msg.__msgtype__ for topic, _, msg in entries}.items()
@@ -46,6 +51,17 @@ def write_bag(path, entries, storage="SQLITE3", damage=lambda topic, arrival, da
             data = types.serialize_cdr(msg, msg.__msgtype__)
             writer.write(connections[topic], arrival, damage(topic, arrival, data))
     return path
+
+
+def to_ros_1(folder):
+    file = folder.with_suffix(".bag")
+    convert = [sys.executable, "-m", "rosbags.convert", "--src", folder, "--dst", file]
+    subprocess.run(convert, check=True, capture_output=True)
+    return file
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def read_bag(path):

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from drive import drive
 from drivers import as_rclpy
 from live import PATIENCE_S, build, node_command, pixels, running, share_alike
+from recordings import command, depths, write_bag
 from scene import (
     BASE_FROM_CAMERA,
     BASE_FROM_LIDAR,
@@ -90,6 +92,29 @@ def test_launch_takes_a_file_and_single_parameters_and_refuses_a_typo(launch, tm
     path.write_text(path.read_text().replace("range", "rnage"))
     done = subprocess.run([*launch, *arguments], capture_output=True, text=True, timeout=PATIENCE_S)
     assert done.returncode and "did you mean max_range" in done.stdout + done.stderr
+
+
+def test_replay_plays_a_bag_with_doctors_file_on_simulated_time(launch, tmp_path):
+    bag = write_bag(tmp_path / "my bag", drive(ahead_ms=200, world="world"))
+    assert command("doctor", bag, "-o", tmp_path, "--model=nearest") == 1
+    params = tmp_path / "params.yaml"
+    assert command("run", bag, "-o", tmp_path / "out", "--params-file", params) == ""
+    expected = depths(tmp_path / "out")
+    replay = [word.replace("complete.launch", "replay.launch") for word in launch]
+    replay += [f"bag:={bag}", "rviz:=false"]
+    with running([*replay, f"params_file:={params}", "loop:=true"], tmp_path) as peer:
+        heard = peer.heard["depth/image"]
+        peer.until(lambda: len(heard) > 3)
+        alike = [share_alike(pixels(msg), expected[stamp]) for stamp, msg in heard.items()]
+        assert np.median(alike) > 0.999
+        assert peer.call("get_parameters", names=["use_sim_time"]).values[0].bool_value
+        assert peer.interrupt() == 0 and "Traceback" not in peer.log
+    for more, said in [
+        (["model:=nearest", "end:=0.3"], "The recording has ended"),
+        (["points:=/gone"], "these would do: /front/image_raw, /points"),
+    ]:
+        done = subprocess.run([*replay, *more], capture_output=True, text=True, timeout=PATIENCE_S)
+        assert said in done.stdout + done.stderr and "has died" not in done.stdout
 
 
 def test_late_tf_and_a_rewind_of_tf(tmp_path):

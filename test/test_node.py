@@ -86,10 +86,15 @@ def test_diagnostics_carry_the_figures(peer):
 
 def test_rviz_shows_topics_that_exist_with_a_qos_that_hears_them(peer):
     rviz = yaml.safe_load((config_dir() / "depth_completion.rviz").read_text())
-    topics = [d["Topic"] for d in rviz["Visualization Manager"]["Displays"] if "Topic" in d]
-    assert len(topics) == 6
+    displays = [d for d in rviz["Visualization Manager"]["Displays"] if "Topic" in d]
+    topics = [display["Topic"] for display in displays]
+    classes = {d["Topic"]["Value"]: d["Class"].rpartition("/")[2] for d in displays}
+    shown = {topic["Value"].removeprefix("/depth_completion/") for topic in topics}
+    assert shown == messages.OUTPUTS.keys() - {"depth/camera_info", "depth/sparse"}
+    assert all(display["Enabled"] for display in rviz["Visualization Manager"]["Displays"])
     for topic in topics:
         (publisher,) = peer.node.get_publishers_info_by_topic(topic["Value"])
+        assert publisher.topic_type.rpartition("/")[2] == classes[topic["Value"]]
         assert publisher.qos_profile.reliability.name == topic["Reliability Policy"].upper()
         assert publisher.qos_profile.durability.name == topic["Durability Policy"].upper()
 

@@ -1,7 +1,5 @@
 import json
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import drivers
@@ -9,7 +7,18 @@ import numpy as np
 import pytest
 import scene
 import yaml
-from recordings import BUILD, DEPTH, STAMPS, depths, read_bag, run, street, write_bag
+from recordings import (
+    BUILD,
+    DEPTH,
+    STAMPS,
+    contents,
+    depths,
+    read_bag,
+    run,
+    street,
+    to_ros_1,
+    write_bag,
+)
 
 from depth_completion_ros import bags, messages
 from depth_completion_ros.calibration import save_calibration
@@ -34,10 +43,6 @@ def out(tmp_path):
 
 def assert_same_depth(path, completed):
     np.testing.assert_equal(depths(path), depths(completed))
-
-
-def contents(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def test_the_output_has_the_nodes_topics_and_the_true_depth(completed):
@@ -66,13 +71,6 @@ def test_mcap_as_a_folder_and_as_a_file(tmp_path, completed):
     for index, source in enumerate([folder, folder / "in.mcap"]):
         assert run(source, tmp_path / f"out{index}") == ""
         assert_same_depth(tmp_path / f"out{index}", completed)
-
-
-def to_ros_1(folder):
-    file = folder.with_suffix(".bag")
-    convert = [sys.executable, "-m", "rosbags.convert", "--src", folder, "--dst", file]
-    subprocess.run(convert, check=True, capture_output=True)
-    return file
 
 
 def test_a_ros_1_bag(bag, out, completed):

@@ -10,6 +10,7 @@ from recordings import command, depths, street, write_bag
 from depth_completion_ros import bags
 from depth_completion_ros.calibration import save_calibration
 from depth_completion_ros.data import Calibration
+from depth_completion_ros.settings import Settings
 
 KITTI = "kitti_raw/2011_09_26/2011_09_26_drive_0013_sync"
 MODEL = "realtime"
@@ -23,9 +24,7 @@ def assert_node_and_run_agree(source, folder, count, **parameters):
     assert len(recorded) == count
 
     with bags.open_recording(source) as recording:
-        roles = bags.find_topics(
-            recording, needs_camera_info="calibration_camera" not in parameters
-        )
+        roles = bags.find_topics(recording, settings=Settings().updated(parameters))
         played = {
             role: [message.load() for message in recording.messages([topic])]
             for topic, role in roles.items()

@@ -5,23 +5,27 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from depth_completion_ros.bags import kitti, tum
+from depth_completion_ros.bags.excerpt import Excerpt
 from depth_completion_ros.bags.reader import open_bag
 from depth_completion_ros.bags.recording import Message, Recording, Topic
-from depth_completion_ros.bags.replay import completed_frames, write_completed
+from depth_completion_ros.bags.replay import completed_frames, ready_jobs, write_completed
 from depth_completion_ros.bags.topics import find_topics
-from depth_completion_ros.bags.writer import BagWriter, create_bag
+from depth_completion_ros.bags.writer import BagWriter, check_apart, create_bag
 from depth_completion_ros.errors import InputError
 
 __all__ = [
     "BagWriter",
+    "Excerpt",
     "Message",
     "Recording",
     "Topic",
+    "check_apart",
     "completed_frames",
     "create_bag",
     "find_topics",
     "open_data_set",
     "open_recording",
+    "ready_jobs",
     "write_completed",
 ]
 

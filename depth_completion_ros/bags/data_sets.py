@@ -29,6 +29,8 @@ class DataSet:
     def __init__(self) -> None:
         self.build = Builder(message_class)
         self.topics: dict[str, Topic] = {}
+        self.span_ns = (0, 0)
+        self.damage: list[str] = []
         self._messages: list[Message] = []
 
     def add(self, topic: Topic, arrival_ns: int, make: Callable[..., Any], *arguments: Any) -> None:
@@ -48,12 +50,17 @@ class DataSet:
         poses = [replace(pose, stamp_ns=start_ns) for pose in static]
         self.add(TF_STATIC, start_ns, self.build.transforms, poses)
         self._messages.sort(key=lambda message: message.arrival_ns)
+        self.span_ns = start_ns, self._messages[-1].arrival_ns
         counts = Counter(message.topic for message in self._messages)
         self.topics = {topic.name: replace(topic, count=n) for topic, n in counts.items()}
 
-    def messages(self, names: Collection[str]) -> Iterator[Message]:
+    def messages(self, names: Collection[str], start_ns: int | None = None) -> Iterator[Message]:
         """The messages of the named topics, in order of arrival."""
-        return (message for message in self._messages if message.topic.name in names)
+        return (
+            m
+            for m in self._messages
+            if m.topic.name in names and m.arrival_ns >= (start_ns or m.arrival_ns)
+        )
 
     def _image(self, stamp_ns: int, path: Path) -> Any:
         return self.build.image(stamp_ns, CAMERA_FRAME, read_image(path, cv2.IMREAD_COLOR), "bgr8")

@@ -1,11 +1,12 @@
 """What every kind of recording looks like to its reader."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
+from rosbags.interfaces import Qos, QosDurability, QosReliability
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
@@ -52,12 +53,24 @@ def check_sqlite_path(path: Path) -> None:
 
 @dataclass(frozen=True)
 class Topic:
-    """`latched` topics were published with transient-local durability."""
+    """`latched` topics were published with transient-local durability. None is not recorded."""
 
     name: str
     msgtype: str
     count: int = 0
     latched: bool = False
+    reliable: bool | None = None
+
+
+def offered(topic: Topic, offers: Sequence[Qos]) -> Topic:
+    """`topic` with the QoS that all of its publishers offered."""
+    if not offers:
+        return topic
+    return replace(
+        topic,
+        latched=all(qos.durability == QosDurability.TRANSIENT_LOCAL for qos in offers),
+        reliable=all(qos.reliability != QosReliability.BEST_EFFORT for qos in offers),
+    )
 
 
 @dataclass(frozen=True)
@@ -70,9 +83,15 @@ class Message:
 
 
 class Recording(Protocol):
-    """Topics by name, and their messages."""
+    """Topics by name, and their messages.
+
+    `span_ns` is the first and the last arrival. `damage` says what is missing, and can grow as
+    the messages are read.
+    """
 
     topics: dict[str, Topic]
+    span_ns: tuple[int, int]
+    damage: list[str]
 
-    def messages(self, names: Collection[str]) -> Iterator[Message]:
-        """The messages of the named topics, in order of arrival."""
+    def messages(self, names: Collection[str], start_ns: int | None = None) -> Iterator[Message]:
+        """The messages of the named topics, in order of arrival, from `start_ns` on."""

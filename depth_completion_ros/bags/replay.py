@@ -1,7 +1,9 @@
 """A recording through the pipeline, with no frame dropped for lack of time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from depth_completion_ros import messages
@@ -13,13 +15,20 @@ from depth_completion_ros.data import CompletedFrame
 from depth_completion_ros.errors import InputError
 
 if TYPE_CHECKING:
-    from depth_completion_ros.pipeline import Pipeline
+    from depth_completion_ros.pipeline import Job, Pipeline
 
 
 def completed_frames(
     stream: Iterable[Message], roles: Mapping[str, str], pipeline: "Pipeline"
 ) -> Iterator[CompletedFrame]:
     """Feed `stream` to `pipeline`, each topic in its role, and yield the frames."""
+    return filter(None, map(pipeline.process, ready_jobs(stream, roles, pipeline)))
+
+
+def ready_jobs(
+    stream: Iterable[Message], roles: Mapping[str, str], pipeline: "Pipeline"
+) -> Iterator["Job"]:
+    """As `completed_frames`, but the frames are only paired and posed."""
     from depth_completion_ros.pipeline import Router
 
     router = Router(pipeline)
@@ -31,22 +40,31 @@ def completed_frames(
             pipeline.monitor.drop("bad_message", str(error))
             continue
         router.feed(roles[topic.name], topic.name, topic.msgtype, msg, now_ns, topic.latched)
-        yield from pipeline.frames(now_ns)
-    yield from pipeline.flush()
+        yield from pipeline.poll(now_ns)
+    yield from pipeline.last_jobs()
 
 
 def write_completed(
     stream: Iterable[Message],
     roles: Mapping[str, str],
     pipeline: "Pipeline",
-    bag: BagWriter,
+    bag: BagWriter | None,
     outputs: Iterable[str] = messages.OUTPUTS,
+    exports: Sequence[Callable[[CompletedFrame], None]] = (),
 ) -> None:
-    """Write the node's `outputs` for `stream`, and the transforms that place them in the world."""
+    """Write the node's `outputs` for `stream`, and the transforms that place them in the world.
+
+    Each of `exports` gets every frame first.
+    """
     topics = {name: Topic(f"{NODE}/{name}", messages.OUTPUTS[name]) for name in outputs}
-    for frame in completed_frames(_copying_tf(stream, roles, bag), roles, pipeline):
-        for name, topic in topics.items():
-            bag.write(topic, frame.arrival_ns, messages.encode(name, frame, message_class))
+    for frame in completed_frames(
+        _copying_tf(stream, roles, bag) if bag else stream, roles, pipeline
+    ):
+        for export in exports:
+            export(frame)
+        if bag:
+            encoded = {t: messages.encode(name, frame, message_class) for name, t in topics.items()}
+            bag.write_together(frame.arrival_ns, encoded)
     if not pipeline.monitor.completed:
         raise InputError("\n  ".join(["no frame was completed", *pipeline.monitor.explain()]))
 
@@ -54,15 +72,23 @@ def write_completed(
 def _copying_tf(
     stream: Iterable[Message], roles: Mapping[str, str], bag: BagWriter
 ) -> Iterator[Message]:
+    for message in with_all_static(stream, roles):
+        if topic := {"tf": TF, "tf_static": TF_STATIC}.get(roles[message.topic.name]):
+            with suppress(InputError):  # counted when the pipeline gets the message
+                bag.write(topic, message.arrival_ns, message.load())
+        yield message
+
+
+def with_all_static(stream: Iterable[Message], roles: Mapping[str, str]) -> Iterator[Message]:
+    """`stream`, with every static transform so far in each message of them.
+
+    One player stands in for all their publishers, and keeps only its last message.
+    """
     static: dict[str, Any] = {}
     for message in stream:
-        if (role := roles[message.topic.name]) in ("tf", "tf_static"):
-            with suppress(InputError):  # counted when the pipeline gets the message
-                transforms = message.load().transforms
-                if role == "tf_static":
-                    # One player stands in for all the publishers, and keeps only its last message.
-                    static |= {transform.child_frame_id: transform for transform in transforms}
-                    transforms = list(static.values())
-                msg = message_class(TF.msgtype)(transforms)
-                bag.write(TF if role == "tf" else TF_STATIC, message.arrival_ns, msg)
+        if roles[message.topic.name] == "tf_static":
+            with suppress(InputError):
+                static |= {each.child_frame_id: each for each in message.load().transforms}
+                load = partial(message_class(TF.msgtype), list(static.values()))
+                message = replace(message, load=load)
         yield message

@@ -3,10 +3,10 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from rosbags import interfaces as bag
 from rosbags.rosbag2 import Writer
@@ -15,35 +15,69 @@ from depth_completion_ros.bags.recording import Topic, check_sqlite_path, standa
 from depth_completion_ros.errors import DepthCompletionError, InputError
 from depth_completion_ros.messages.records import TF_TYPES
 
+_METADATA_BYTES = 128 * 1024
+
 
 class BagWriter:
-    """Takes messages of the standard types, and adds each topic at its first message."""
+    """Takes messages of the standard types, and adds each topic at its first message.
+
+    Each write is a transaction, so a killed process or a full disk costs only that one.
+    """
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
+        self._database: sqlite3.Connection = cast(Any, writer.storage).conn
+        self._database.execute("PRAGMA synchronous = OFF")  # as rosbag2: no wait for the disk
         self._connections: dict[str, bag.Connection] = {}
-        self.worth_keeping = False
+        # Holds the room for the metadata, without which `ros2 bag` refuses the rest.
+        self._reserve = tempfile.TemporaryFile(dir=writer.path, buffering=0)  # noqa: SIM115
+        self._reserve.write(bytes(_METADATA_BYTES))
 
     def write(self, topic: Topic, arrival_ns: int, msg: Any) -> None:
         """Append `msg`."""
+        self.write_together(arrival_ns, {topic: msg})
+
+    def write_together(self, arrival_ns: int, msgs: Mapping[Topic, Any]) -> None:
+        """Append all of these messages, or none."""
         types = standard_types()
-        if topic.name not in self._connections:
-            self._connections[topic.name] = self._writer.add_connection(
-                topic.name, topic.msgtype, typestore=types, offered_qos_profiles=[_qos(topic)]
-            )
-        data = types.serialize_cdr(msg, topic.msgtype)
-        self._writer.write(self._connections[topic.name], arrival_ns, data)
-        self.worth_keeping |= topic.msgtype not in TF_TYPES
+        for topic in msgs:
+            if topic.name not in self._connections:
+                self._connections[topic.name] = self._writer.add_connection(
+                    topic.name, topic.msgtype, typestore=types, offered_qos_profiles=[_qos(topic)]
+                )
+                self._database.commit()
+        with self._database:
+            for topic, msg in msgs.items():
+                data = types.serialize_cdr(msg, topic.msgtype)
+                self._writer.write(self._connections[topic.name], arrival_ns, data)
+
+    def close(self) -> None:
+        """Write the metadata."""
+        self._reserve.close()
+        self._writer.close()
+
+    def abandon(self) -> bool:
+        """Close after an error. Return whether the bag holds more than TF."""
+        writer = self._writer
+        self._reserve.close()
+        self._database.rollback()
+        counts = dict(self._database.execute("SELECT topic_id, count(*) FROM messages GROUP BY 1"))
+        writer.counts = {each.id: counts.get(each.id, 0) for each in writer.connections}
+        kept = any(c.id in counts and c.msgtype not in TF_TYPES for c in writer.connections)
+        with suppress(sqlite3.Error, OSError):  # the messages can be read without it
+            writer.close()
+        return kept
 
 
 def _qos(topic: Topic) -> bag.Qos:
     # The player offers what is recorded, and tf2 hears /tf_static only if it is transient local.
     durability = bag.QosDurability.TRANSIENT_LOCAL if topic.latched else bag.QosDurability.VOLATILE
+    best_effort = topic.reliable is False
     unset = bag.QosTime(0, 0)
     return bag.Qos(
         history=bag.QosHistory.KEEP_LAST,
         depth=10,
-        reliability=bag.QosReliability.RELIABLE,
+        reliability=bag.QosReliability["BEST_EFFORT" if best_effort else "RELIABLE"],
         durability=durability,
         deadline=unset,
         lifespan=unset,
@@ -63,22 +97,31 @@ def create_bag(
     that was to be overwritten stays as it was.
     """
     path = path.resolve()
-    _check_destination(path, source and source.resolve(), overwrite)
+    _check_destination(path, source, overwrite)
     if not path.exists():
         with _new_bag(path) as writer:
             yield writer
         return
     with tempfile.TemporaryDirectory(prefix=f"{path.name}.", dir=path.parent) as scratch:
         replacement = Path(scratch, "new", path.name)
-        with _new_bag(replacement) as writer:
+        with _new_bag(replacement, replacing=True) as writer:
             yield writer
         path.rename(Path(scratch, "old"))
         replacement.rename(path)
 
 
+def check_apart(path: Path, source: Path | None) -> None:
+    """Refuse an output that would change the recording `source`."""
+    if source:
+        path, source = path.resolve(), source.resolve()
+        if source.is_file() and (source.parent / "metadata.yaml").exists():
+            source = source.parent
+        if path.is_relative_to(source) or source.is_relative_to(path):
+            raise InputError(f"the output {path} and the input {source} must not hold one another")
+
+
 def _check_destination(path: Path, source: Path | None, overwrite: bool) -> None:
-    if source and (path.is_relative_to(source) or source.is_relative_to(path)):
-        raise InputError(f"the output {path} and the input {source} must not hold one another")
+    check_apart(path, source)
     check_sqlite_path(path)
     if not path.exists():
         return
@@ -94,18 +137,18 @@ def _check_destination(path: Path, source: Path | None, overwrite: bool) -> None
 
 
 @contextmanager
-def _new_bag(path: Path) -> Iterator[BagWriter]:
+def _new_bag(path: Path, replacing: bool = False) -> Iterator[BagWriter]:
     writer = Writer(path, version=8)
+    output = None
     try:
         writer.open()
         output = BagWriter(writer)
-        try:
-            yield output
-        except BaseException:
-            writer.close()
-            if not output.worth_keeping:
-                shutil.rmtree(path)
-            raise
-        writer.close()
-    except sqlite3.Error as error:
-        raise DepthCompletionError(f"cannot write {path}: {error}") from None
+        yield output
+    except BaseException as error:
+        if not (kept := output and output.abandon()):
+            shutil.rmtree(path, ignore_errors=True)
+        if isinstance(error, sqlite3.Error):
+            rest = "; the frames before that can be read" if kept and not replacing else ""
+            raise DepthCompletionError(f"cannot write {path.name}: {error}{rest}") from None
+        raise
+    output.close()

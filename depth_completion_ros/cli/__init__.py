@@ -11,6 +11,8 @@ from depth_completion_ros.errors import DepthCompletionError
 COMMANDS: list[str] = [
     "demo",
     "run",
+    "doctor",
+    "play",
     "convert",
     "evaluate",
     "train",

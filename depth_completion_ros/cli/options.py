@@ -1,7 +1,9 @@
 """What several commands share: options, and the progress bar."""
 
+import signal
 import sys
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +15,17 @@ from depth_completion_ros.settings import Settings
 if TYPE_CHECKING:
     from depth_completion_ros.bags import Message, Recording
 
+RECORDINGS = "A ROS 2 bag, a ROS 1 bag, a KITTI raw drive or a TUM sequence."
+Source = Annotated[Path, typer.Argument(metavar="INPUT", help=RECORDINGS)]
+Image = Annotated[str, typer.Option(help="The camera's topic.")]
+CameraInfo = Annotated[str, typer.Option(help="The topic of its CameraInfo.")]
+Points = Annotated[
+    list[str] | None, typer.Option(help="The topic of the points; repeat for several LiDARs.")
+]
+Pose = Annotated[str, typer.Option(help="A pose or odometry topic, where TF has none.")]
+Calibration = Annotated[Path | None, typer.Option(help="A calibration file.")]
+Start = Annotated[float, typer.Option(help="Begin this many seconds into the recording.")]
+End = Annotated[float | None, typer.Option(help="Stop this many seconds into the recording.")]
 OutputBag = Annotated[
     Path, typer.Option("--output", "-o", help="The ROS 2 bag to write: a folder.")
 ]
@@ -43,6 +56,33 @@ def settings_from(
     return (load_settings(params_file) if params_file else Settings()).updated(values)
 
 
+def find_roles(
+    recording: "Recording",
+    settings: Settings,
+    image: str = "",
+    camera_info: str = "",
+    points: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
+) -> dict[str, str]:
+    """The topics to use and their roles. Tells the user of them, and of what the bag has lost."""
+    from depth_completion_ros.bags import find_topics
+
+    told = len(recording.damage)
+    _tell_damage(recording, 0)
+    try:
+        roles = find_topics(recording, image, camera_info, points or (), settings, exclude)
+    finally:
+        _tell_damage(recording, told)
+    for name, role in roles.items():
+        note(f"{role}: {name}")
+    return roles
+
+
+def _tell_damage(recording: "Recording", told: int) -> None:
+    for text in recording.damage[told:]:
+        note(f"warning: {text}")
+
+
 def with_progress(
     recording: "Recording", names: Collection[str]
 ) -> Generator["Message", None, None]:
@@ -52,7 +92,24 @@ def with_progress(
 
     total = sum(recording.topics[name].count for name in names)
     console = Console(stderr=True)
+    told = len(recording.damage)
     yield from track(recording.messages(names), "Reading", total, console=console)
+    _tell_damage(recording, told)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Take SIGTERM as Ctrl-C, so that files are closed before the process ends."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def log(level: str, text: str) -> None:
+    """A pipeline's log, as notes."""
+    note(f"{level}: {text}")
 
 
 def note(text: str) -> None:

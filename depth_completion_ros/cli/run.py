@@ -2,9 +2,12 @@
 
 import json
 import time
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing, nullcontext
+from enum import Enum
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,39 +15,65 @@ from depth_completion_ros.cli import options
 from depth_completion_ros.errors import InputError
 
 
+class CloudFormat(str, Enum):
+    """The formats of `--clouds`."""
+
+    ply = "ply"
+    pcd = "pcd"
+
+
 def run(
-    source: Annotated[
-        Path,
-        typer.Argument(
-            metavar="INPUT", help="A ROS 2 bag, a ROS 1 bag, a KITTI raw drive or a TUM sequence."
-        ),
-    ],
-    output: options.OutputBag,
-    image: Annotated[str, typer.Option(help="The camera's topic.")] = "",
-    camera_info: Annotated[str, typer.Option(help="The topic of its CameraInfo.")] = "",
-    points: Annotated[
-        list[str] | None, typer.Option(help="The topic of the points; repeat for several LiDARs.")
+    source: options.Source,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The ROS 2 bag to write: a folder.")
     ] = None,
-    pose: Annotated[str, typer.Option(help="A pose or odometry topic, where TF has none.")] = "",
+    only: Annotated[
+        list[str] | None, typer.Option(help="Write only this topic, such as depth/image; repeat.")
+    ] = None,
+    png: Annotated[Path | None, typer.Option(help="A folder for 16-bit depth images.")] = None,
+    png_scale: Annotated[
+        float, typer.Option(min=1, max=100_000, help="Their units a metre; KITTI uses 256.")
+    ] = 1000,
+    clouds: Annotated[Path | None, typer.Option(help="A folder for coloured clouds.")] = None,
+    cloud_format: Annotated[CloudFormat, typer.Option(help="Their format.")] = CloudFormat.ply,
+    video: Annotated[Path | None, typer.Option(help="A preview video: .mp4 or .avi.")] = None,
+    map_file: Annotated[
+        Path | None, typer.Option("--map", help="All frames fused into one cloud: .ply or .pcd.")
+    ] = None,
+    mesh: Annotated[Path | None, typer.Option(help="The same as a mesh: .ply.")] = None,
+    voxel: Annotated[
+        float, typer.Option(min=0, max=100, help="The map's detail in metres; 0 is automatic.")
+    ] = 0,
+    start: options.Start = 0,
+    end: options.End = None,
+    image: options.Image = "",
+    camera_info: options.CameraInfo = "",
+    points: options.Points = None,
+    pose: options.Pose = "",
     model: options.Model = "",
     device: options.Device = "",
-    calibration: Annotated[Path | None, typer.Option(help="A calibration file.")] = None,
+    calibration: options.Calibration = None,
     params_file: options.ParamsFile = None,
     assignments: options.Assignments = None,
-    only: Annotated[
-        list[str] | None, typer.Option(help="Write only this output, such as depth/image; repeat.")
-    ] = None,
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Complete a recording, and write the node's output topics to a bag."""
+    """Complete a recording, and write a bag, images, clouds, a video or a map."""
     from depth_completion_ros import bags
-    from depth_completion_ros.calibration import load_calibration
+    from depth_completion_ros.exports import files, frames
+    from depth_completion_ros.exports.fusion import Fusion
+    from depth_completion_ros.exports.video import Video
     from depth_completion_ros.messages import OUTPUTS
     from depth_completion_ros.pipeline import Pipeline
 
+    if not (paths := [path for path in (output, png, clouds, video, map_file, mesh) if path]):
+        raise InputError("name an output: -o, --png, --clouds, --video, --map or --mesh")
     if unknown := set(only or ()) - OUTPUTS.keys():
         raise InputError(f"there is no output {min(unknown)}; there are {', '.join(OUTPUTS)}")
+    files.check_outputs(paths, source)
+    for path, suffixes in ((map_file, [".ply", ".pcd"]), (mesh, [".ply"])):
+        if path:
+            files.claim_file(path, overwrite, suffixes)
     settings = options.settings_from(
         params_file,
         assignments,
@@ -53,35 +82,48 @@ def run(
         calibration_file=calibration,
         pose_topic=pose,
     )
-    file, camera = settings.calibration_file, settings.calibration_camera
-    needs_info = not (file and load_calibration(file, camera).camera)
 
-    with (
-        bags.open_recording(source, camera) as recording,
-        bags.create_bag(output, source, overwrite) as bag,
-    ):
-        roles = bags.find_topics(
-            recording,
-            image,
-            camera_info,
-            points or (),
-            settings.pose_topic,
-            settings.extra_points,
-            needs_info,
-        )
-        for name, role in roles.items():
-            options.note(f"{role}: {name} ({recording.topics[name].count} messages)")
-        pipeline = Pipeline(settings, log=lambda level, text: options.note(f"{level}: {text}"))
-        start = time.perf_counter()
-        with closing(options.with_progress(recording, roles)) as stream:
-            bags.write_completed(stream, roles, pipeline, bag, only or OUTPUTS)
-    seconds = time.perf_counter() - start
+    with ExitStack() as stack:
+        stack.enter_context(options.interruptible())
+        exports: list[Callable[[Any], None]] = []
+        if video:
+            exports.append(stack.enter_context(closing(Video(video, overwrite))))
+        if pngs := png and frames.Pngs(files.FrameFolder(png, overwrite), png_scale):
+            exports.append(pngs)
+        if clouds:
+            folder = files.FrameFolder(clouds, overwrite)
+            exports.append(partial(frames.write_cloud, folder, cloud_format.value))
+        whole = stack.enter_context(bags.open_recording(source, settings.calibration_camera))
+        recording = bags.Excerpt(whole, start, end)
+        with bags.create_bag(output, source, overwrite) if output else nullcontext() as bag:
+            roles = options.find_roles(whole, settings, image, camera_info, points)
+            pipeline = Pipeline(settings, log=options.log)
+            if fusion := (map_file or mesh) and Fusion(pipeline.fixed_from, voxel):
+                exports.append(fusion)
+            began = time.perf_counter()
+            with closing(options.with_progress(recording, roles)) as stream:
+                bags.write_completed(stream, roles, pipeline, bag, only or OUTPUTS, exports)
+        if fusion:
+            fusion.save(map_file, mesh)
+    seconds = time.perf_counter() - began
 
     monitor = pipeline.monitor
+    if pngs and pngs.too_far:
+        options.note(
+            f"warning: {pngs.too_far} pixels beyond {65535 / png_scale:.1f} m are 0 in the PNGs; "
+            "a lower --png-scale keeps them"
+        )
+    if fusion:
+        options.note(
+            f"Fused {fusion.fused} frames in voxels of {fusion.voxel_m:g} m; "
+            f"{fusion.unposed} had no pose."
+        )
     if as_json:
         figures = {"frames": monitor.completed, "seconds": seconds, "dropped": monitor.drops}
-        print(json.dumps({**figures, "topics": roles, "output": str(output)}))
+        about = {"topics": roles, "damage": recording.damage, "output": output and str(output)}
+        print(json.dumps(figures | about))
         return
-    print(f"Wrote {monitor.completed} depth frames to {output} in {seconds:.1f} s.")
+    written = ", ".join(map(str, paths))
+    print(f"Wrote {monitor.completed} depth frames to {written} in {seconds:.1f} s.")
     for reason, count in monitor.drops.items():
         print(f"Dropped {count} ({reason}). {monitor.problems.get(reason, '')}")

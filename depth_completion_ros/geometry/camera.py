@@ -9,6 +9,8 @@ import numpy as np
 from depth_completion_ros.data import MAX_IMAGE_PIXELS, CameraInfo
 from depth_completion_ros.errors import InputError
 
+# REP 103: a body has x forward and z up, an optical frame z forward and y down.
+OPTICAL_FROM_BODY = np.array([[0.0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
 _ROTATIONS = {1: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _FISHEYE = ("equidistant", "fisheye")
 _COEFFICIENTS = {

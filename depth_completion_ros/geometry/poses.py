@@ -101,7 +101,7 @@ class PoseBuffer:
 
     def lookup(self, target: str, source: str, stamp_ns: int | None) -> np.ndarray:
         """Return `target_from_source` at `stamp_ns` (None: the latest), or raise `MissingPose`."""
-        above_target, above_source = self._ancestry(target), self._ancestry(source)
+        above_target, above_source = self.ancestry(target), self.ancestry(source)
         common = next((frame for frame in above_source if frame in above_target), None)
         if common is None:
             raise MissingPose(f"nothing connects '{source}' to '{target}'")
@@ -114,7 +114,8 @@ class PoseBuffer:
 
         return np.linalg.inv(common_from(above_target)) @ common_from(above_source)
 
-    def _ancestry(self, frame: str) -> list[str]:
+    def ancestry(self, frame: str) -> list[str]:
+        """Return `frame`, its parent, and so on up to the root."""
         frames = [frame]
         while (link := self._links.get(frames[-1])) and link.parent not in frames:
             frames.append(link.parent)

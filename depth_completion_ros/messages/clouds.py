@@ -33,6 +33,12 @@ def decode_points(msg: Any, msgtype: str) -> Cloud | DepthImage:
     return Cloud(*header(msg), *_DECODERS[msgtype](msg))
 
 
+def time_field(msg: Any) -> str:
+    """The name of the field of a `PointCloud2` that has each point's time, or ""."""
+    names = [field.name for field in getattr(msg, "fields", ())]
+    return next((name for name in _TIME_FIELDS if name in names), "")
+
+
 def _check_count(count: int) -> None:
     if count > MAX_CLOUD_POINTS:
         raise InputError(f"the cloud has {count:,} points; the limit is {MAX_CLOUD_POINTS:,}")
@@ -45,7 +51,7 @@ def _point_cloud2(msg: Any) -> _Points:
     fields = {field.name: field for field in msg.fields}
     if not fields.keys() >= set("xyz"):
         raise InputError(f"the cloud needs the fields x, y and z, but has {list(fields)}")
-    time = [name for name in _TIME_FIELDS if name in fields][:1]
+    time = [name] if (name := time_field(msg)) else []
     points = _records(msg, [fields[name] for name in (*"xyz", *time)])
 
     if any(points.dtype[axis].kind != "f" for axis in "xyz"):

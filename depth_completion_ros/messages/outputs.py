@@ -7,7 +7,7 @@ import numpy as np
 
 from depth_completion_ros.data import CompletedFrame
 from depth_completion_ros.messages.builder import Builder
-from depth_completion_ros.pictures import preview
+from depth_completion_ros.pictures import overlay, preview
 
 # Topics below the node's name, and their types.
 OUTPUTS = {
@@ -16,6 +16,7 @@ OUTPUTS = {
     "depth/uncertainty": "sensor_msgs/msg/Image",
     "depth/color": "sensor_msgs/msg/Image",
     "depth/sparse": "sensor_msgs/msg/Image",
+    "depth/overlay": "sensor_msgs/msg/Image",
     "depth/preview": "sensor_msgs/msg/Image",
     "points": "sensor_msgs/msg/PointCloud2",
 }
@@ -30,20 +31,28 @@ def encode(name: str, frame: CompletedFrame, types: Callable[[str], Any]) -> Any
         from depth_completion_ros.geometry.backproject import coloured_cloud
 
         xyz, rgb = coloured_cloud(frame)
-        red, green, blue = rgb.astype(np.uint32).T
-        # PCL's convention, which RViz follows: the bits 0x00RRGGBB, declared as a float.
-        packed = (red << 16 | green << 8 | blue).view(np.float32)
-        return build.cloud(frame.stamp_ns, frame.frame_id, xyz, rgb=packed)
+        return build.cloud(frame.stamp_ns, frame.frame_id, xyz, rgb=packed_colours(rgb))
     return build.image(frame.stamp_ns, frame.frame_id, *_IMAGES[name](frame))
+
+
+def packed_colours(rgb: np.ndarray) -> np.ndarray:
+    """N x 3 colours by PCL's convention, which RViz follows: 0x00RRGGBB, declared as a float."""
+    red, green, blue = rgb.astype(np.uint32).T
+    return (red << 16 | green << 8 | blue).view(np.float32)
+
+
+def whole_units(metres: np.ndarray, known: np.ndarray, scale: float) -> np.ndarray:
+    """uint16 with `scale` units a metre; 0 for what is unknown or does not fit."""
+    units = np.rint(metres * np.float32(scale))
+    fits = known & (units <= np.iinfo(np.uint16).max)
+    return np.where(fits, units, np.float32(0)).astype(np.uint16)
 
 
 def _depth(metres: np.ndarray, known: np.ndarray, encoding: str) -> tuple[np.ndarray, str]:
     """REP 118: unknown is NaN in metres, and 0 in millimetres, as is what does not fit."""
     if encoding == "32FC1":
         return np.where(known, metres, np.float32(np.nan)), encoding
-    millimetres = np.rint(metres * np.float32(1000))
-    fits = known & (millimetres <= np.iinfo(np.uint16).max)
-    return np.where(fits, millimetres, np.float32(0)).astype(np.uint16), encoding
+    return whole_units(metres, known, 1000), encoding
 
 
 _IMAGES: dict[str, Callable[[CompletedFrame], tuple[np.ndarray, str]]] = {
@@ -51,5 +60,6 @@ _IMAGES: dict[str, Callable[[CompletedFrame], tuple[np.ndarray, str]]] = {
     "depth/sparse": lambda f: _depth(f.sparse_m, f.sparse_m > 0, f.settings.depth_encoding),
     "depth/uncertainty": lambda f: _depth(f.uncertainty_m, f.valid, "32FC1"),
     "depth/color": lambda f: (f.rgb, "rgb8"),
+    "depth/overlay": lambda f: (overlay(f.rgb, f.sparse_m), "rgb8"),
     "depth/preview": lambda f: (preview(f.rgb, f.depth_m, f.valid), "rgb8"),
 }

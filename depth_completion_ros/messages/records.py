@@ -7,6 +7,7 @@ from depth_completion_ros.errors import InputError
 from depth_completion_ros.geometry.poses import rigid
 from depth_completion_ros.messages.headers import frame_name, header
 
+INFO_TYPES = ("sensor_msgs/msg/CameraInfo",)
 POSE_TYPES = (
     "nav_msgs/msg/Odometry",
     "geometry_msgs/msg/PoseStamped",

@@ -5,10 +5,9 @@ from time import monotonic_ns
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from depth_completion_ros.messages.clouds import LIVOX_TYPES
-from depth_completion_ros.node.endpoints import events
+from depth_completion_ros.node.endpoints import events, qos, shared_qos
 from depth_completion_ros.node.message_types import message_type
 from depth_completion_ros.pipeline.monitor import SILENT_NS
 
@@ -49,13 +48,8 @@ class Input:
         self._offered = {publisher.topic_type for publisher in publishers}
         form = self._form
         if msgtype := next((name for name in self._types if name in self._offered), None):
-            offers = [each.qos_profile for each in publishers if each.topic_type == msgtype]
-            form = (
-                msgtype,
-                all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offers),
-                all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers)
-                and self.role in _LATCHABLE,
-            )
+            reliable, latched = shared_qos([p for p in publishers if p.topic_type == msgtype])
+            form = (msgtype, reliable, latched and self.role in _LATCHABLE)
         before, self._form = self._form, form
         if self._subscription is not None and form != before:
             self._node.destroy_subscription(self._subscription)
@@ -88,16 +82,11 @@ class Input:
             source = self._name if self.role == "points" else self.topic
             self._feed(self.role, source, msgtype, msg, self._heard_ns, latched)
 
-        qos = QoSProfile(
-            depth=1 if latched else _DEPTHS.get(self.role, 5),
-            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
-        )
         self._subscription = self._node.create_subscription(
             message_type(msgtype),
             self._name,
             receive,
-            qos,
+            qos(1 if latched else _DEPTHS.get(self.role, 5), reliable, latched),
             event_callbacks=events.SubscriptionEventCallbacks(use_default_callbacks=False),
         )
 

@@ -25,7 +25,7 @@ class Job:
     """An image and its posed points: each sensor's newest cloud, then the one before, and so on.
 
     `turns` is the clockwise quarter turns that set the image upright. `arrival_ns` is when the
-    later message of the pair arrived.
+    later message of the pair arrived, and `gap_ns` how much later the points are than the image.
     """
 
     shot: Shot
@@ -36,6 +36,7 @@ class Job:
     cloud_frame: str
     arrival_ns: int
     pose_ms: float
+    gap_ns: int = 0
 
 
 class Intake:
@@ -136,7 +137,8 @@ class Intake:
             turns = int(settings.camera_rotation) // 90
         pose_ms = (perf_counter() - started) * 1e3
         frame = sensors[0][0].frame_id
-        return Job(shot, camera, generations, turns, settings, frame, arrival_ns, pose_ms)
+        gap_ns = sensors[0][0].pair_ns - shot.stamp_ns if sensors[0][0].kind != "map" else 0
+        return Job(shot, camera, generations, turns, settings, frame, arrival_ns, pose_ms, gap_ns)
 
     def _pose(
         self, scan: Scan, shot: Shot, camera: Camera, moving: bool, patient: bool

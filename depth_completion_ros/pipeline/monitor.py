@@ -33,7 +33,7 @@ class Monitor:
     def __init__(self, log: Log | None = None) -> None:
         self.completed = 0
         self.samples = 0
-        self.clock_offset_ns = 0
+        self.clock_offset_ns: int | None = None
         self.drops: Counter[str] = Counter()
         self.problems: dict[str, str] = {}
         self.silence = {
@@ -131,7 +131,7 @@ class Monitor:
         """Return rates, drops by reason, median time by stage, and counts."""
         with self._lock:
             figures = {"frames": str(self.completed), "samples": str(self.samples)}
-            figures["clock_offset_s"] = f"{self.clock_offset_ns / 1e9:.3f}"
+            figures["clock_offset_s"] = f"{(self.clock_offset_ns or 0) / 1e9:.3f}"
             for stream, arrivals in self._arrivals.items():
                 span_ns = 0 if self.silent(stream, now_ns) else arrivals[-1] - arrivals[0]
                 rate = (len(arrivals) - 1) * 1e9 / span_ns if span_ns > 0 else 0

@@ -53,14 +53,18 @@ def sweep_end_ns(scan: Scan) -> int:
     return round(float(times_s[np.abs(times_s) <= MAX_SWEEP_S].max()) * 1e9)
 
 
+def is_world_name(frame: str) -> bool:
+    """Whether a frame is named as those that stand still are."""
+    return bool(_WORLD_NAME.search(frame.rpartition("/")[2].lower()))
+
+
 def _kind(arrival: Arrival, rig: Rig, settings: Settings) -> str:
     if isinstance(arrival.points, DepthImage):
         return "scan"
     if settings.points_kind != "auto":
         return settings.points_kind
     frame = arrival.points.frame_id
-    named = _WORLD_NAME.search(frame.rpartition("/")[2].lower())
-    if named or (frame and frame in (settings.fixed_frame, rig.world_frame)):
+    if is_world_name(frame) or (frame and frame in (settings.fixed_frame, rig.world_frame)):
         return "map" if arrival.latched else "landmarks"
     return "scan"
 
