@@ -130,4 +130,4 @@ def test_missing_or_damaged_weights_are_an_error(tmp_path):
 @pytest.mark.parametrize("path", sorted(models_dir().glob("*.safetensors")), ids=lambda p: p.stem)
 def test_shipped_weights_are_small_and_in_half_precision(path):
     assert path.stat().st_size <= 15e6
-    assert {w.dtype.name for w in read_checkpoint(path).weights.values()} == {"float16", "int64"}
+    assert {w.dtype.name for w in read_checkpoint(path).weights.values()} == {"float16"}

@@ -73,7 +73,7 @@ def read_checkpoint(model: str | Path) -> Checkpoint:
 def write_checkpoint(network: "Realtime", path: Path) -> None:
     """Save in half precision. An interrupted save leaves the previous file as it was."""
     weights = {
-        name: (value.half() if value.is_floating_point() else value).cpu().contiguous().numpy()
+        name: value.half().cpu().contiguous().numpy()
         for name, value in network.state_dict().items()
     }
     if not all(np.isfinite(value).all() for value in weights.values()):

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from depth_completion_ros.networks import features as layout
 from depth_completion_ros.networks.features import PIXELS
@@ -25,28 +24,20 @@ class Prediction(NamedTuple):
     """The log depths at which the graph layers placed their nodes."""
 
 
-class Convolution(nn.Sequential):
-    """Convolve, normalise, rectify."""
-
-    def __init__(self, inputs: int, outputs: int, size: int = 1, stride: int = 1) -> None:
-        super().__init__(
-            nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
-            nn.BatchNorm2d(outputs),
-            nn.ReLU(inplace=True),
-        )
-
-    def fuse(self) -> None:
-        convolution, norm, _ = self
-        assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
-        self[0], self[1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
-
-
-def _quiet(inputs: int, outputs: int, gain: float = 0.1) -> nn.Conv2d:
-    """A 1 x 1 convolution that starts near zero."""
-    layer = nn.Conv2d(inputs, outputs, 1)
-    for parameter in layer.parameters():
-        parameter.data *= gain
+def _linear(
+    inputs: int, outputs: int, size: int = 1, stride: int = 1, gain: float = 1
+) -> nn.Conv2d:
+    """A convolution that starts by scaling its input by about `gain`."""
+    layer = nn.Conv2d(inputs, outputs, size, stride, size // 2)
+    nn.init.normal_(layer.weight, std=gain / (size * inputs**0.5))
+    layer.bias.data.zero_()  # type: ignore[union-attr]
     return layer
+
+
+def _rectified(inputs: int, outputs: int, size: int = 1, stride: int = 1) -> nn.Sequential:
+    # No batch normalisation: large activations where there is no truth, as in the sky, cost
+    # nothing, and would set the statistics that scale down everything else.
+    return nn.Sequential(_linear(inputs, outputs, size, stride, 1.3), nn.ReLU6(inplace=True))
 
 
 class Block(nn.Sequential):
@@ -58,11 +49,9 @@ class Block(nn.Sequential):
 
     def __init__(self, width: int, level: int) -> None:
         mode: Literal["replicate", "zeros"] = "replicate" if level >= 2 else "zeros"
-        super().__init__(
-            nn.Conv2d(width, width, 5, padding=2, groups=width, bias=False, padding_mode=mode),
-            Convolution(width, 2 * width),
-            _quiet(2 * width, width, 0.5),
-        )
+        spatial = nn.Conv2d(width, width, 5, padding=2, groups=width, bias=False, padding_mode=mode)
+        spatial.weight.data[..., 2, 2] += 0.5
+        super().__init__(spatial, _rectified(width, 2 * width), _linear(2 * width, width, gain=0.4))
 
     def forward(self, state: Tensor) -> Tensor:
         return state + super().forward(state)
@@ -78,9 +67,9 @@ class GraphLayer(nn.Module):
     def __init__(self, width: int, message: int, dilation: int) -> None:
         super().__init__()
         self.dilation = dilation
-        self.place = _quiet(width, 10)
-        self.send = nn.Conv2d(width, message, 1)
-        self.update = nn.Sequential(Convolution(message + 8, width), _quiet(width, width, 0.5))
+        self.place = _linear(width, 10, gain=0.05)
+        self.send = _linear(width, message)
+        self.update = nn.Sequential(_rectified(message + 8, width), _linear(width, width, gain=0.3))
 
     def _around(self, values: Tensor, mode: str) -> list[Tensor]:
         step = self.dilation
@@ -120,9 +109,11 @@ class Head(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.surfaces = nn.ModuleList(_quiet(width, 8) for _ in range(2))
-        self.side, self.trust, self.residual, self.error = (_quiet(width, PIXELS) for _ in range(4))
-        self.sky = _quiet(width, 1)
+        self.surfaces = nn.ModuleList(_linear(width, 8, gain=0.05) for _ in range(2))
+        self.side, self.trust, self.residual, self.error = (
+            _linear(width, PIXELS, gain=0.05) for _ in range(4)
+        )
+        self.sky = _linear(width, 1, gain=0.05)
         # Bilinear upsampling as a convolution, so that the pixels stay channels of their cell.
         offsets = (torch.arange(CELL) - CENTRE) / CELL
         taps = (1 - (offsets[:, None] - torch.arange(-1, 2)).abs()).clamp(min=0)
@@ -164,17 +155,15 @@ class Realtime(nn.Module):
         self.architecture = {"widths": widths, "down": down, "up": up, "graph": graph}
         fine, detail, last = widths[0], 2 * widths[0], 3 * widths[0] // 2
         self.read_features = nn.Conv2d(layout.FEATURES, detail, 1, bias=False)
-        self.read_nodes = nn.Conv2d(layout.LINK_X, detail, 1, bias=False)
-        self.read_nodes.weight.data *= 0.3
-        self.stem = nn.Sequential(nn.BatchNorm2d(detail), nn.ReLU(inplace=True))
-        self.narrow = nn.Conv2d(detail, fine, 1)
-        self.look = Convolution(fine, fine, 3)
+        self.read_nodes = _linear(layout.LINK_X, detail, gain=0.3)
+        self.narrow = _linear(detail, fine)
+        self.look = _rectified(fine, fine, 3)
         pairs = list(zip(widths, widths[1:], strict=False))
         self.down = nn.ModuleList(
-            nn.Sequential(Convolution(low, high, 3, 2), *(Block(high, level) for _ in range(count)))
+            nn.Sequential(_rectified(low, high, 3, 2), *(Block(high, level) for _ in range(count)))
             for level, ((low, high), count) in enumerate(zip(pairs, down, strict=True), 1)
         )
-        self.lift = nn.ModuleList(nn.Conv2d(high, low, 1) for low, high in pairs)
+        self.lift = nn.ModuleList(_linear(high, low, gain=0.7) for low, high in pairs)
         self.up = nn.ModuleList(
             nn.Sequential(*(Block(width, level) for _ in range(count)))
             for level, (width, count) in enumerate(zip(widths[1:-1], up, strict=True), 1)
@@ -183,17 +172,9 @@ class Realtime(nn.Module):
             GraphLayer(width, width // 4, 2) for width in widths[1:-1] if graph
         )
         self.refine = Block(fine, 0)
-        self.finish = nn.Conv2d(fine, last, 3, padding=1, bias=False)
-        self.shortcut = nn.Conv2d(detail, last, 1, bias=False)
-        self.last = nn.Sequential(nn.BatchNorm2d(last), nn.ReLU(inplace=True))
+        self.finish = _linear(fine, last, 3, gain=0.7)
+        self.shortcut = _linear(detail, last, gain=0.7)
         self.head = Head(last)
-
-    def fuse(self) -> "Realtime":
-        """Fold each normalisation that follows a convolution into it, for inference only."""
-        for layers in list(self.modules()):
-            if isinstance(layers, Convolution):
-                layers.fuse()
-        return self
 
     def forward(self, features: Tensor, nodes: Tensor) -> Prediction:
         """Predict from batches of `Inputs.features` and `Inputs.nodes`."""
@@ -202,7 +183,7 @@ class Realtime(nn.Module):
             features = features.contiguous(memory_format=torch.channels_last)
             nodes = nodes.contiguous(memory_format=torch.channels_last)
         read = functional.conv2d(features.to(weight.dtype), weight / 32)
-        detail = self.stem(read + self.read_nodes(nodes[:, : layout.LINK_X]))
+        detail = functional.relu6(read + self.read_nodes(nodes[:, : layout.LINK_X]))
         state = self.narrow(detail)
         levels = [state + self.look(state)]
         for stage in self.down:
@@ -223,6 +204,6 @@ class Realtime(nn.Module):
                     state, log_depth = self.graphs[level - 1](state, anchor)
                     coarse.append(log_depth)
                 state = block(state)
-        state = self.last(self.finish(self.refine(state)) + self.shortcut(detail))
+        state = functional.relu6(self.finish(self.refine(state)) + self.shortcut(detail))
         depth, error, sky = self.head(state, features, nodes)
         return Prediction(depth, error, sky, coarse)

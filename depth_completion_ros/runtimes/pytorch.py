@@ -43,7 +43,7 @@ class TorchCuda:
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self._device = cuda_device(device)
         self.name = f"PyTorch f16 on CUDA ({torch.cuda.get_device_name(self._device)})"
-        self._network = checkpoint.network().fuse().to(self._device)
+        self._network = checkpoint.network().to(self._device)
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         for module in self._network.modules():
             if isinstance(module, torch.nn.Conv2d):
