@@ -9,7 +9,7 @@ from typing import Any
 def show(rows: Sequence[dict[str, Any]], as_json: bool, columns: Sequence[str]) -> None:
     """Print every figure as JSON, or a table of `columns`."""
     if as_json:
-        print(json.dumps([{key: _known(value) for key, value in row.items()} for row in rows]))
+        show_json(list(rows))
         return
     from rich.console import Console
     from rich.table import Column, Table
@@ -20,8 +20,32 @@ def show(rows: Sequence[dict[str, Any]], as_json: bool, columns: Sequence[str]) 
     Console(markup=False, emoji=False, highlight=False).print(table)
 
 
+def show_assessment(rows: Sequence[dict[str, Any]]) -> None:
+    """Print a recording's figures with a column for each model, then the errors by range."""
+    models = [row["model"] for row in rows]
+    names = ("rmse_mm", "mae_mm", "valid", "rmse_valid_mm", "coverage", "calibration", "flicker")
+    lines = [
+        {"": name} | {row["model"]: row.get(name) for row in rows}
+        for name in (*names, "latency_ms")
+    ]
+    error = "rmse_mm" if "rmse_mm" in rows[0] else "rmse_valid_mm"
+    for entries in zip(*(row["by_range"] for row in rows), strict=True):
+        label = f"{error}, {entries[0]['from_m']:g} to {entries[0]['to_m']:g} m"
+        lines.append({"": label} | {m: e[error] for m, e in zip(models, entries, strict=True)})
+    show(lines, False, ["", *models])
+
+
+def show_json(value: Any) -> None:
+    """Print one line of JSON, with null for NaN."""
+    print(json.dumps(_known(value)))
+
+
 def _known(value: Any) -> Any:
-    return None if isinstance(value, float) and math.isnan(value) else value
+    if isinstance(value, dict):
+        return {key: _known(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_known, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _cell(value: Any) -> str:

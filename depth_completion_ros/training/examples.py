@@ -1,7 +1,8 @@
 """Batches for the trainer: every source in every batch, each crop with a sensor of its own."""
 
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -32,19 +33,36 @@ class Batch(NamedTuple):
     """B: the mean depth of the whole frame, which the crop's errors are measured against."""
 
 
+class Measured(Protocol):
+    """A source whose samples are those of a real rig, and so are not drawn."""
+
+    @property
+    def images(self) -> list[np.ndarray]:
+        """Its photographs."""
+
+    def example(
+        self, size: tuple[int, int], rng: np.random.Generator
+    ) -> tuple[View, np.ndarray, float]:
+        """As `Batches.example`, with a crop of `size`."""
+
+
 class Batches(Dataset):
     """The batch of each step, which depends only on the recipe, the step and `lanes`."""
 
-    def __init__(self, recipe: Recipe, lanes: int) -> None:
+    def __init__(
+        self, recipe: Recipe, lanes: int, measured: Mapping[str, Measured] | None = None
+    ) -> None:
         """`lanes` is the number of processes that take the steps in turn."""
-        self._recipe, self._lanes = recipe, lanes
+        self._recipe, self._lanes, self._measured = recipe, lanes, measured or {}
         self._views: dict[str, list[View]] = {}
         for source in recipe.sources:
-            if source.name not in scenes.SCENES:
+            if source.name not in (*scenes.SCENES, *self._measured):
                 folder = FrameFolder(recipe.data / source.name)
                 names = source.split(folder.names)[0]
                 self._views[source.name] = [_view(folder.read(n), source.outdoor) for n in names]
-        self._textures = scenes.cut_textures([v.rgb for vs in self._views.values() for v in vs])
+        photographs = [view.rgb for views in self._views.values() for view in views]
+        photographs += [rgb for source in self._measured.values() for rgb in source.images]
+        self._textures = scenes.cut_textures(photographs)
         self._scene = lru_cache(len(scenes.SCENES) * 2 * SCENE_POOL)(self._render)
 
     def _render(self, kind: str, number: int) -> View:
@@ -61,6 +79,8 @@ class Batches(Dataset):
         self, name: str, step: int, rng: np.random.Generator
     ) -> tuple[View, np.ndarray, float]:
         """A crop from the named source, its sparse depth, and its frame's mean depth."""
+        if name in self._measured:
+            return self._measured[name].example(self._recipe.crop, rng)
         for _ in range(1000):
             whole = self._draw(name, step, rng)
             view = augment.crop(whole, self._recipe.crop, rng)

@@ -3,7 +3,7 @@
 import json
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from depth_completion_ros.evaluation.protocol import score
 from depth_completion_ros.networks.checkpoint import read_checkpoint, write_checkpoint
 from depth_completion_ros.networks.realtime import Realtime
 from depth_completion_ros.runtimes.pytorch import cuda_device
-from depth_completion_ros.training.examples import Batch, Batches
+from depth_completion_ros.training.examples import Batch, Batches, Measured
 from depth_completion_ros.training.folders import Frame, FrameFolder
 from depth_completion_ros.training.recipe import Recipe
 from depth_completion_ros.training.step import Stepper
@@ -43,18 +43,86 @@ def train(
     `start_from` names weights for a new run to begin with. `workers` processes make the batches;
     with the same number of them and no echo, a resumed run ends as an unbroken one would.
     """
-    cuda = device.startswith("cuda") or (device == "auto" and torch.cuda.is_available())
-    where = cuda_device("cuda" if device == "auto" else device) if cuda else torch.device("cpu")
+    where = torch_device(device)
     progress, saved = _read_state(output, recipe)
     if progress["step"] >= recipe.steps:
         return
     network = Realtime(**progress["architecture"]) if saved else _network(recipe, start_from)
     progress["architecture"] = network.architecture
     validation = _validation(recipe)
-    cv2.setNumThreads(0)  # its pool does not survive the loader's fork
-    batches = Batches(recipe, max(workers, 1))
-    example = batches[0]  # also compiles the kernels once, before the fork
     steps = range(progress["step"], recipe.steps)
+    stepper, batches = _begin(network, recipe, steps, where, workers)
+    if saved:
+        stepper.restore(saved)
+
+    output.mkdir(parents=True, exist_ok=True)
+    _write_state(output, stepper, progress)
+    total, count, since = torch.zeros((), device=where), 0, time.monotonic()
+    for step, batch in zip(steps, batches, strict=False):
+        total += stepper(batch, recipe.learning_rate * _schedule(step, recipe.steps))
+        count += 1
+        on_step(step + 1)
+        if (step + 1) % recipe.validate_every and step + 1 < recipe.steps:
+            continue
+        report = {"step": step + 1, "loss": total.item() / count}
+        report["crops_per_s"] = count * recipe.batch / (time.monotonic() - since)
+        write_checkpoint(network, output / LAST)
+        completer = Completer(output / LAST, str(where) if where.type == "cuda" else "torch")
+        rmse = {name: score(completer, *task)["rmse"] for name, task in validation.items()}
+        # The geometric mean weighs rooms and roads, sparse and dense, alike.
+        merit = float(np.log(list(rmse.values())).mean()) if rmse else -step
+        if merit < progress["best"]:
+            write_checkpoint(network, output / BEST)
+        progress |= {"step": step + 1, "best": min(merit, progress["best"])}
+        _write_state(output, stepper, progress)
+        with (output / LOG).open("a") as log:
+            print(json.dumps(report | rmse), file=log)
+        yield report | rmse
+        total, count, since = torch.zeros((), device=where), 0, time.monotonic()
+
+
+def train_for(
+    seconds: float,
+    network: Realtime,
+    recipe: Recipe,
+    measured: Mapping[str, Measured],
+    where: torch.device,
+    workers: int,
+) -> Iterator[float]:
+    """Train `network` in place, on a schedule set by the clock; yield each step's share of it.
+
+    `recipe.steps` is the most that it takes.
+    """
+    stepper, batches = _begin(network, recipe, range(recipe.steps), where, workers, measured)
+    started, share = time.monotonic(), 0.0
+    for step, batch in enumerate(batches, 1):
+        stepper(batch, recipe.learning_rate * _schedule(int(1000 * share), 1000))
+        share = min(max((time.monotonic() - started) / seconds, step / recipe.steps), 1)
+        yield share
+        if share == 1:
+            return
+
+
+def torch_device(device: str) -> torch.device:
+    """Where to train, for a value of the setting `device`."""
+    if device.startswith("cuda") or (device == "auto" and torch.cuda.is_available()):
+        return cuda_device("cuda" if device == "auto" else device)
+    return torch.device("cpu")
+
+
+def _begin(
+    network: Realtime,
+    recipe: Recipe,
+    steps: range,
+    where: torch.device,
+    workers: int,
+    measured: Mapping[str, Measured] | None = None,
+) -> tuple[Stepper, Iterator[Batch]]:
+    """Start the loaders of these steps' batches, and move the network to its device."""
+    cuda = where.type == "cuda"
+    cv2.setNumThreads(0)  # its pool does not survive the loader's fork
+    batches = Batches(recipe, max(workers, 1), measured)
+    example = batches[0]  # also compiles the kernels once, before the fork
     loader = iter(
         DataLoader(
             batches,
@@ -69,34 +137,7 @@ def train(
         torch.cuda.set_device(where.index or 0)
         torch.backends.cudnn.benchmark = True
     network.to(where, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    stepper = Stepper(network, recipe.weight_decay, example)
-    if saved:
-        stepper.restore(saved)
-
-    output.mkdir(parents=True, exist_ok=True)
-    _write_state(output, stepper, progress)
-    total, count, since = torch.zeros((), device=where), 0, time.monotonic()
-    for step, batch in zip(steps, _echoed(loader, recipe.echo, where), strict=False):
-        total += stepper(batch, recipe.learning_rate * _schedule(step, recipe.steps))
-        count += 1
-        on_step(step + 1)
-        if (step + 1) % recipe.validate_every and step + 1 < recipe.steps:
-            continue
-        report = {"step": step + 1, "loss": total.item() / count}
-        report["crops_per_s"] = count * recipe.batch / (time.monotonic() - since)
-        write_checkpoint(network, output / LAST)
-        completer = Completer(output / LAST, str(where) if cuda else "torch")
-        rmse = {name: score(completer, *task)["rmse"] for name, task in validation.items()}
-        # The geometric mean weighs rooms and roads, sparse and dense, alike.
-        merit = float(np.log(list(rmse.values())).mean()) if rmse else -step
-        if merit < progress["best"]:
-            write_checkpoint(network, output / BEST)
-        progress |= {"step": step + 1, "best": min(merit, progress["best"])}
-        _write_state(output, stepper, progress)
-        with (output / LOG).open("a") as log:
-            print(json.dumps(report | rmse), file=log)
-        yield report | rmse
-        total, count, since = torch.zeros((), device=where), 0, time.monotonic()
+    return Stepper(network, recipe.weight_decay, example), _echoed(loader, recipe.echo, where)
 
 
 def _echoed(loader: Iterator[Batch], times: int, device: torch.device) -> Iterator[Batch]:
