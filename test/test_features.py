@@ -59,7 +59,7 @@ def test_a_graph_node_hears_its_own_surface_and_not_the_one_behind():
     state, anchor = torch.randn(1, 16, 5, 5), torch.zeros(1, 3, 5, 5)
     anchor[:, 2, :, 4] = 1.5
     state.requires_grad_()
-    layer(state, anchor)[0][0, :, 2, 2].sum().backward()
+    layer(state, anchor)[0, :, 2, 2].sum().backward()
     influence = state.grad.abs().sum(1)[0]
     assert influence[2, 0] > 1000 * influence[2, 4] > 0
 

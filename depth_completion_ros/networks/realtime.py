@@ -20,8 +20,6 @@ class Prediction(NamedTuple):
     """16 channels: the expected absolute error, as a fraction of the depth."""
     sky: Tensor
     """One channel, a logit."""
-    coarse: list[Tensor]
-    """The log depths at which the graph layers placed their nodes."""
 
 
 def _linear(
@@ -35,8 +33,7 @@ def _linear(
 
 
 def _rectified(inputs: int, outputs: int, size: int = 1, stride: int = 1) -> nn.Sequential:
-    # No batch normalisation: large activations where there is no truth, as in the sky, cost
-    # nothing, and would set the statistics that scale down everything else.
+    # Only ever beside a shortcut, so that units which die cannot cut off the levels below.
     return nn.Sequential(_linear(inputs, outputs, size, stride, 1.3), nn.ReLU6(inplace=True))
 
 
@@ -69,7 +66,7 @@ class GraphLayer(nn.Module):
         self.dilation = dilation
         self.place = _linear(width, 10, gain=0.05)
         self.send = _linear(width, message)
-        self.update = nn.Sequential(_rectified(message + 8, width), _linear(width, width, gain=0.3))
+        self.update = nn.Sequential(_rectified(message + 8, width), _linear(width, width, gain=0.1))
 
     def _around(self, values: Tensor, mode: str) -> list[Tensor]:
         step = self.dilation
@@ -79,10 +76,10 @@ class GraphLayer(nn.Module):
             padded[..., cuts[i], cuts[j]] for i in range(3) for j in range(3) if (i, j) != (1, 1)
         ]
 
-    def forward(self, state: Tensor, anchor: Tensor) -> tuple[Tensor, Tensor]:
-        """The new state and the nodes' log depth, from `anchor`: ray x, ray y and log depth."""
+    def forward(self, state: Tensor, anchor: Tensor) -> Tensor:
+        """The new state. `anchor` is each node's first guess: ray x, ray y and log depth."""
         shift, reach, affinity = self.place(state).float().split([1, 1, 8], 1)
-        log_depth = anchor[:, 2:] + shift
+        log_depth = anchor[:, 2:] + 0.1 * shift
         # For near points, distance in (ray, log depth) is their 3D distance over their depth.
         point = torch.cat([anchor[:, :2], log_depth], 1)
         edges = torch.stack(self._around(point, "replicate"), 1) - point[:, None]
@@ -95,7 +92,7 @@ class GraphLayer(nn.Module):
         for weight, other in zip(weights.split(1, 1), others, strict=True):
             heard = heard + weight * other
         rise = torch.tanh(5 * edges[:, :, 2]).to(sent.dtype)
-        return state + self.update(torch.cat([heard, rise], 1)), log_depth
+        return state + self.update(torch.cat([heard, rise], 1))
 
 
 class Head(nn.Module):
@@ -129,7 +126,7 @@ class Head(nn.Module):
         with torch.autocast(nodes.device.type, enabled=False):
             return functional.conv2d(functional.pad(surface, [1] * 4, "replicate"), self.spread)
 
-    def forward(self, state: Tensor, features: Tensor, nodes: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, state: Tensor, features: Tensor, nodes: Tensor) -> Prediction:
         first, second = (self._surface(layer(state), nodes) for layer in self.surfaces)
         root = features[:, layout.FILL : layout.FILL + PIXELS].float()
         fill = root * root.abs() * (layout.LOG_RANGE / 127**2)
@@ -138,7 +135,7 @@ class Head(nn.Module):
         mixed = mixed + torch.sigmoid(2 * self.trust(state).float() - 2) * (fill - mixed)
         depth = torch.exp((mixed + 0.02 * self.residual(state).float()).clamp(-20, 20))
         error = torch.exp((self.error(state).float() - 3.5).clamp(-9, 3))
-        return depth, error, self.sky(state).float() - 2
+        return Prediction(depth, error, self.sky(state).float() - 2)
 
 
 class Realtime(nn.Module):
@@ -160,10 +157,12 @@ class Realtime(nn.Module):
         self.look = _rectified(fine, fine, 3)
         pairs = list(zip(widths, widths[1:], strict=False))
         self.down = nn.ModuleList(
-            nn.Sequential(_rectified(low, high, 3, 2), *(Block(high, level) for _ in range(count)))
+            nn.Sequential(
+                _linear(low, high, 3, 2, 0.7), *(Block(high, level) for _ in range(count))
+            )
             for level, ((low, high), count) in enumerate(zip(pairs, down, strict=True), 1)
         )
-        self.lift = nn.ModuleList(_linear(high, low, gain=0.7) for low, high in pairs)
+        self.lift = nn.ModuleList(_linear(high, low, gain=0.1) for low, high in pairs)
         self.up = nn.ModuleList(
             nn.Sequential(*(Block(width, level) for _ in range(count)))
             for level, (width, count) in enumerate(zip(widths[1:-1], up, strict=True), 1)
@@ -188,7 +187,7 @@ class Realtime(nn.Module):
         levels = [state + self.look(state)]
         for stage in self.down:
             levels.append(stage(levels[-1]))
-        state, coarse = levels.pop(), []
+        state = levels.pop()
         for level in reversed(range(len(levels))):
             lifted = self.lift[level](state)
             # CUDA's autocast would upsample, and so carry on, in single precision.
@@ -201,9 +200,7 @@ class Realtime(nn.Module):
             for position, block in enumerate(blocks):
                 if position == len(blocks) - 1 and self.graphs:
                     anchor = functional.avg_pool2d(nodes[:, : layout.LINK_DEPTH], 2**level)
-                    state, log_depth = self.graphs[level - 1](state, anchor)
-                    coarse.append(log_depth)
+                    state = self.graphs[level - 1](state, anchor)
                 state = block(state)
         state = functional.relu6(self.finish(self.refine(state)) + self.shortcut(detail))
-        depth, error, sky = self.head(state, features, nodes)
-        return Prediction(depth, error, sky, coarse)
+        return self.head(state, features, nodes)

@@ -27,7 +27,6 @@ def export_onnx(checkpoint: Checkpoint) -> bytes:
     import torch
 
     network = checkpoint.network()
-    network.register_forward_hook(lambda _module, _inputs, outputs: outputs[: len(OUTPUTS)])
     example = (
         torch.zeros(1, features.FEATURES, 16, 24, dtype=torch.int8),
         torch.zeros(1, features.NODES, 16, 24),

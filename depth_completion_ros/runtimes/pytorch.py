@@ -34,7 +34,7 @@ class TorchCpu:
     @torch.inference_mode()
     def __call__(self, inputs: Inputs) -> list[np.ndarray]:
         batch = (torch.from_numpy(array)[None] for array in (inputs.features, inputs.nodes))
-        return [output[0].numpy() for output in self._network(*batch)[:3]]
+        return [output[0].numpy() for output in self._network(*batch)]
 
 
 class TorchCuda:
@@ -60,7 +60,7 @@ class TorchCuda:
             batch = [array.to(self._device, non_blocking=True) for array in (features, nodes)]
             with torch.autocast("cuda", torch.float16, cache_enabled=False):
                 prediction = self._network(*batch)
-            for output, value in zip(outputs, prediction[:3], strict=True):
+            for output, value in zip(outputs, prediction, strict=True):
                 output.copy_(value.contiguous(), non_blocking=True)
 
         stream, graph = torch.cuda.Stream(self._device), torch.cuda.CUDAGraph()

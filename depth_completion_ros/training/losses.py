@@ -35,11 +35,4 @@ def loss(prediction: Prediction, truth: Tensor, unit: Tensor) -> Tensor:
     total = total + 0.1 * functional.binary_cross_entropy_with_logits(
         prediction.sky, is_sky, labelled
     )
-
-    summed = (log_truth * known).mean(1, keepdim=True)
-    for nodes in prediction.coarse:
-        side = truth.shape[-1] // nodes.shape[-1]
-        weight = functional.avg_pool2d(seen, side)
-        apart = (nodes * weight - functional.avg_pool2d(summed, side)).abs()
-        total = total + 0.1 * apart.sum() / weight.sum().clamp(min=1)
     return total

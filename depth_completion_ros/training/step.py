@@ -2,11 +2,28 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from depth_completion_ros.networks.realtime import Realtime
 from depth_completion_ros.training.examples import Batch
 from depth_completion_ros.training.losses import loss
 from depth_completion_ros.training.optimiser import Optimiser
+
+
+def _clip_crops(_head: object, inputs: tuple[Tensor, ...]) -> None:
+    """Hold the gradient that each crop sends into the network to the median of its batch.
+
+    A far edge outdoors sends ten times that of a room, and a few such crops would drown the rest.
+    """
+
+    def clip(gradient: Tensor) -> Tensor:
+        # Pooled, since it is errors that agree over a region that move the weights.
+        sizes = functional.avg_pool2d(gradient.float(), 4).flatten(1).norm(dim=1) + 1e-12
+        shares = (sizes.sort().values[len(sizes) // 2] / sizes).clamp(max=1)
+        return gradient * shares.to(gradient.dtype)[:, None, None, None]
+
+    if inputs[0].requires_grad:
+        inputs[0].register_hook(clip)
 
 
 class Stepper:
@@ -18,6 +35,7 @@ class Stepper:
         self._optimiser = Optimiser(network, weight_decay)
         self._batch = Batch(*(value.to(self._device, copy=True) for value in example))
         self._graph = None
+        network.head.register_forward_pre_hook(_clip_crops)
         if self._device.type == "cuda":
             before = {name: value.clone() for name, value in self.state().items()}
             stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
