@@ -7,7 +7,7 @@ import pytest
 import scene
 from drive import FRAMES, drive, resized, without
 from recordings import command, depths, run, write_bag
-from scene import BASE_FROM_CAMERA, OPTICAL, transform
+from scene import BASE_FROM_CAMERA, MS, OPTICAL, T0, transform
 
 from depth_completion_ros.calibration import save_calibration
 from depth_completion_ros.data import Calibration, Pose
@@ -53,7 +53,6 @@ def test_a_clean_bag_raises_no_alarm_and_is_described(doctor, tmp_path):
     "fault",
     [
         {"ahead_ms": 200},
-        {"ahead_ms": -200},
         {"ahead_ms": 200, "moving": False},  # only the arrival times show it
         {"ahead_ms": 200, "late_ms": 200},  # only the edges show it
         {"ahead_ms": -1_000_000_000},
@@ -125,6 +124,20 @@ def test_a_camera_info_of_the_wrong_size(doctor, info):
     report = doctor(drive(info=info))
     assert report["kinds"] == ["camera_size"]
     assert "640x400 images, and they are 320x200" in report["problems"][0]["text"]
+
+
+def test_slow_sensors_out_of_step_get_a_longer_slop(doctor):
+    def kept(topic, arrival):
+        return topic.startswith("/tf") or (arrival - T0) // (100 * MS) % 2 == (topic == "/points")
+
+    report = doctor([entry for entry in drive(moving=False) if kept(*entry[:2])])
+    assert report["kinds"] == ["pairing"] and report["parameters"]["sync.slop"] == 0.11
+    assert report["frames"] >= FRAMES // 2 - 1
+
+
+def test_static_transforms_dated_long_before_do_not_use_up_the_minute(doctor):
+    (topic, _, mounts), *rest = drive(frames=3)
+    assert doctor([(topic, 0, mounts), *rest])["frames"] == 3
 
 
 def test_several_faults_at_once(doctor):

@@ -37,9 +37,10 @@ def open_storage(path: Path, stack: ExitStack, damage: list[str]) -> Storage:
     # Damage surfaces as the errors of SQLite, zstd, LZ4, struct or YAML, among others.
     with suppress(Exception):
         if kind == "mcap":
-            mcap = make_reader(stack.enter_context(path.open("rb")))
-            if ros1 := mcap.get_header().profile == "ros1":
-                return _ros1_mcap(path, mcap)
+            with path.open("rb") as file:
+                ros1 = make_reader(file).get_header().profile == "ros1"
+            if ros1:
+                return _ros1_mcap(path, make_reader(stack.enter_context(path.open("rb"))))
         elif kind == "db3":
             check_sqlite_path(path)
         reader = stack.enter_context((rosbag1 if ros1 else rosbag2).Reader(path))

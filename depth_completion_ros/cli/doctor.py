@@ -70,9 +70,8 @@ def doctor(
         stack.enter_context(options.interruptible())
         if source:
             whole = stack.enter_context(bags.open_recording(source, settings.calibration_camera))
-            recording: Recording = bags.Excerpt(whole, start, start + BAG_S if end is None else end)
             roles = options.find_roles(whole, settings, image, camera_info, points)
-            offered = whole
+            offered, recording = whole, _stretch(whole, roles, start, end)
         else:
             from depth_completion_ros.node.session import session
 
@@ -111,6 +110,20 @@ def doctor(
         print(report.as_text(), f"Wrote {' and '.join(written)}. Next:", sep="\n")
         print(*(f"  {command}" for command in commands.values()), sep="\n")
     raise typer.Exit(1 if report.problems else 0)
+
+
+def _stretch(
+    whole: "Recording", roles: dict[str, str], start_s: float, end_s: float | None
+) -> "Recording":
+    """By default, a minute from when the image and the points are both there."""
+    from depth_completion_ros import bags
+
+    if end_s is None:
+        sensors = [name for name, role in roles.items() if role in ("image", "points")]
+        firsts = (next(whole.messages([name]), None) for name in sensors)
+        begins_s = [(first.arrival_ns - whole.span_ns[0]) / 1e9 for first in firsts if first]
+        end_s = max([start_s, *begins_s]) + BAG_S
+    return bags.Excerpt(whole, start_s, end_s)
 
 
 def _record(robot: "Recording", roles: dict[str, str], stack: ExitStack) -> "Recording":

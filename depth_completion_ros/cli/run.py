@@ -70,6 +70,8 @@ def run(
         raise InputError("name an output: -o, --png, --clouds, --video, --map or --mesh")
     if unknown := set(only or ()) - OUTPUTS.keys():
         raise InputError(f"there is no output {min(unknown)}; there are {', '.join(OUTPUTS)}")
+    if only and not output:
+        raise InputError("--only chooses among the topics of a bag, so it needs -o")
     files.check_outputs(paths, source)
     for path, suffixes in ((map_file, [".ply", ".pcd"]), (mesh, [".ply"])):
         if path:

@@ -128,8 +128,9 @@ def align(frames: Sequence[tuple[np.ndarray, Picture]]) -> Alignment:
     scores = fits / fits.std()
     best = scores.argmax()
     as_is = scores[np.linalg.norm(turns * (1, 1, 0.7), axis=1) < 0.9].max()
+    # Chance peaks reach 5 in one frame of a 16-beam LiDAR, and 4.7 in sixteen.
     elsewhere = np.linalg.norm(turns[best]) > TOLERANCE_DEG and as_is < 0.8 * scores[best]
-    if elsewhere and scores[best] > 5.5:
+    if elsewhere and scores[best] > (5.0 if count > 1500 else 5.5):
         verdict = "turned"
     elif not elsewhere and as_is > 4.5:
         verdict = "together"

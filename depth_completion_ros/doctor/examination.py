@@ -15,6 +15,7 @@ from depth_completion_ros.doctor.trial import Trial
 from depth_completion_ros.pictures import labelled
 from depth_completion_ros.pipeline import Pipeline
 from depth_completion_ros.pipeline.monitor import Log
+from depth_completion_ros.pipeline.pairing import DOUBTFUL_OFFSET_NS
 from depth_completion_ros.pipeline.scans import is_world_name
 from depth_completion_ros.settings import Settings
 
@@ -49,6 +50,8 @@ def examine(recording: Recording, roles: Mapping[str, str], settings: Settings) 
         if not any(problem.fix for problem in new):
             break
 
+    # The first frame often comes before the first pose.
+    choices = [text for text in choices if not (trial.posed and "there is no pose" in text)]
     report.notes += [f"{text[0].upper()}{text[1:]}." for text in choices]
     _report_frames(report, survey, trial)
     _report_timing(report, trial, expected)
@@ -112,6 +115,11 @@ def _report_timing(report: Report, trial: Trial, expected: int) -> None:
     if offset_s is not None:
         side = "behind" if offset_s > 0 else "ahead of"
         lines += [f"By arrival, the clouds' stamps are {abs(offset_s):.3f} s {side} the camera's."]
+        unmended_s = abs(offset_s - report.settings.sync_offset)
+        if unmended_s * 1e9 > DOUBTFUL_OFFSET_NS and not (
+            report.has("clock_offset") or report.settings.sync_estimate_offset
+        ):
+            lines += ["The edges show that the stamps are right: one sensor is slow to deliver."]
     if trial.gaps_s:
         gap_s = report.figures["pairing_gap_s"] = float(np.median(trial.gaps_s))
         lines += [f"The points in view are measured {gap_s:.3f} s from their image (median)."]

@@ -77,6 +77,7 @@ def check_extrinsic(alignment: edges.Alignment) -> Problem | None:
     """Depth edges must lie on image edges."""
     if alignment.verdict == "turned":
         x, y, z = alignment.turn_deg
+        z *= abs(z) > 1 or np.hypot(x, y) < edges.TOLERANCE_DEG  # one step of the search is noise
         moves = [
             f"{abs(angle):.1f}° {words[angle < 0]}"
             for angle, words in (
@@ -88,7 +89,7 @@ def check_extrinsic(alignment: edges.Alignment) -> Problem | None:
         ]
         return Problem(
             "extrinsic",
-            f"The extrinsic calibration is off by about {np.linalg.norm(alignment.turn_deg):.1f}°: "
+            f"The extrinsic calibration is off by about {np.linalg.norm([x, y, z]):.1f}°: "
             f"depth edges meet the image's edges if the points move {' and '.join(moves)}. "
             "Calibrate the pose between the camera and the LiDAR again.",
         )

@@ -71,6 +71,9 @@ class Player:
                 self._tell(f"warning: {error}")
                 continue
             if first_ns is None:
+                if self._roles[message.topic.name] == "tf_static":  # often dated long before
+                    self._publishers[message.topic.name].publish(data)
+                    continue
                 began, first_ns = time.monotonic(), message.arrival_ns
             due = began + (message.arrival_ns - first_ns) / 1e9 / rate
             while True:
