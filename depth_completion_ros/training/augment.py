@@ -17,12 +17,14 @@ class View(Frame):
     outdoor: bool = False
 
 
-def crop(view: View, size: tuple[int, int], rng: np.random.Generator) -> View:
+def crop(
+    view: View, size: tuple[int, int], rng: np.random.Generator, resample: bool = True
+) -> View:
     """A window of `size`, perhaps mirrored, zoomed and turned. It may overhang the frame."""
     height, width = view.rgb.shape[:2]
     zoom, angle = 1.0, 0.0
     # Resampling adds noise to the truth, so many crops are cut pixel for pixel.
-    if rng.random() < (0.25 if view.outdoor else 0.65):
+    if resample and rng.random() < (0.25 if view.outdoor else 0.65):
         zoom = rng.uniform(0.6, 1.0) if view.outdoor else 2.3 ** (rng.random() ** 2.5 - 0.06)
         zoom = max(zoom, 0.95 * size[0] / height)
         angle = rng.normal(0, 0.01 if view.outdoor else 0.07)

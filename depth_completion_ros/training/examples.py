@@ -15,7 +15,7 @@ from depth_completion_ros.networks.neighbours import CELL, find_neighbours
 from depth_completion_ros.training import augment, scenes
 from depth_completion_ros.training.augment import View
 from depth_completion_ros.training.folders import Frame, FrameFolder
-from depth_completion_ros.training.inputs import close_gaps, draw_samples
+from depth_completion_ros.training.inputs import close_gaps, draw_samples, plain_samples
 from depth_completion_ros.training.recipe import Recipe
 
 SCENE_POOL = 48
@@ -91,12 +91,25 @@ class Batches(Dataset):
                 if rng.random() < 0.5:
                     view = augment.reshape(view, rng)
             sparse = draw_samples(view, rng)
-            assert whole.depth is not None
-            known = whole.depth[::3, ::7]
-            known = known[(known > 0) & (known < np.inf)]
-            if len(known) and sparse.any():
-                return view, sparse, float(known.mean())
+            if sparse.any() and (mean_m := _mean_depth(whole)):
+                return view, sparse, mean_m
         raise InputError(f"the frames of {name} have no depth to train on")
+
+    def plain(
+        self, name: str, step: int, rng: np.random.Generator
+    ) -> tuple[View, np.ndarray, float]:
+        """As `example`, but undistorted, rich in edges, and with exact samples of one density.
+
+        A new network learns to use the image several times sooner from these.
+        """
+        wholes = [self._draw(name, step, rng) for _ in range(2)]
+        views = [augment.crop(whole, self._recipe.crop, rng, resample=False) for whole in wholes]
+        depths = [np.nan_to_num(np.asarray(view.depth), posinf=0) for view in views]
+        pick = np.argmax([_edges(depth) for depth in depths])
+        sparse = plain_samples(depths[pick], rng)
+        if sparse.any() and (mean_m := _mean_depth(wholes[pick])):
+            return views[pick], sparse, mean_m
+        return self.example(name, step, rng)
 
     def __getitem__(self, step: int) -> Batch:
         recipe, rng = self._recipe, np.random.default_rng([self._recipe.seed, step])
@@ -111,7 +124,8 @@ class Batches(Dataset):
         shares = np.cumsum([source.share for source in recipe.sources])
         slots = (np.arange(recipe.batch) + rng.random()) / recipe.batch * shares[-1]
         for slot, source in enumerate(np.searchsorted(shares, slots)):
-            view, sparse, mean_m = self.example(recipe.sources[source].name, step, rng)
+            draw = self.plain if rng.random() < recipe.sources[source].plain else self.example
+            view, sparse, mean_m = draw(recipe.sources[source].name, step, rng)
             assert view.depth is not None
             v, u = np.divmod(np.flatnonzero(sparse > 0), sparse.shape[1])
             neighbours = find_neighbours(u, v, sparse[v, u], sparse.shape)
@@ -121,6 +135,19 @@ class Batches(Dataset):
             batch.truth.numpy()[slot] = truth.reshape(cells[1:]) / neighbours.scale_m
             batch.unit[slot] = mean_m / neighbours.scale_m
         return batch
+
+
+def _mean_depth(view: View) -> float:
+    """0 if the view has no truth."""
+    known = np.asarray(view.depth)[::3, ::7]
+    known = known[(known > 0) & (known < np.inf)]
+    return float(known.mean()) if len(known) else 0.0
+
+
+def _edges(depth: np.ndarray) -> float:
+    """The sum of squared steps between pixels with truth, along the rows."""
+    left, right = depth[::2, :-2:2], depth[::2, 2::2]
+    return float(np.square(left - right)[(left > 0) & (right > 0)].sum())
 
 
 def _view(frame: Frame, outdoor: bool) -> View:

@@ -53,6 +53,14 @@ def draw_samples(view: View, rng: np.random.Generator) -> np.ndarray:
     return sparse
 
 
+def plain_samples(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Exact random or golden samples, about one in 140 pixels."""
+    count = round(np.count_nonzero(depth) / 140 * rng.lognormal(0, 0.25))
+    if rng.random() < 0.15:
+        return depth * patterns.golden(depth > 0, count, rng.random())
+    return depth * patterns.random(depth > 0, count, rng)
+
+
 def _count(rng: np.random.Generator) -> int:
     """From 5 to 20,000, mostly in the hundreds."""
     if rng.random() < 0.25:

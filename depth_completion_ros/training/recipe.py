@@ -18,6 +18,8 @@ class Source:
     name: str
     share: float
     outdoor: bool = False
+    plain: float = 0.0
+    """The share of its crops that are easy to learn from; see `Batches.plain`."""
     leave_out: tuple[str, ...] = ()
     """Frames whose names start so are not used."""
     hold_out: int = 0
