@@ -15,6 +15,9 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino  # noqa: E402
 
+# One for the process: each installs a signal stack, which dangles if two are freed out of order.
+_CORE = openvino.Core()
+
 
 class OpenVino:
     """Compiles for each input size, which runs a fifth faster than one graph for all sizes."""
@@ -22,8 +25,7 @@ class OpenVino:
     name = "OpenVINO f32 on the CPU"
 
     def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
-        self._core = openvino.Core()
-        self._model = self._core.read_model(cached_onnx(checkpoint))
+        self._model = _CORE.read_model(cached_onnx(checkpoint))
         # Left to itself it would take bf16 or f16, too coarse for depth, and pin its threads.
         self._options = {
             "INFERENCE_PRECISION_HINT": "f32",
@@ -35,7 +37,7 @@ class OpenVino:
     def _compile(self, rows: int, columns: int) -> Any:
         model = self._model.clone()
         model.reshape({0: [1, FEATURES, rows, columns], 1: [1, NODES, rows, columns]})
-        return self._core.compile_model(model, "CPU", self._options).create_infer_request()
+        return _CORE.compile_model(model, "CPU", self._options).create_infer_request()
 
     def __call__(self, inputs: Inputs) -> list[np.ndarray]:
         outputs = self._request(*inputs.nodes.shape[1:]).infer(
