@@ -3,6 +3,7 @@
 ros2 launch depth_completion_ros complete.launch.py image:=/camera/image_raw points:=/points
 """
 
+from ament_index_python import has_resource
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.conditions import IfCondition
@@ -34,6 +35,10 @@ def generate_launch_description():
 
 def nodes(context):
     given = context.launch_configurations
+    with_rviz = IfCondition(LaunchConfiguration("rviz"))
+    # Left to launch, this would fail after the node has started, and leave it running.
+    if with_rviz.evaluate(context) and not has_resource("packages", "rviz2"):
+        raise RuntimeError("the package rviz2 is not installed; install it, or pass rviz:=false")
     beside_image = given["image"].removesuffix("/compressed").rpartition("/")
     topics = {
         "image": given["image"],
@@ -55,7 +60,7 @@ def nodes(context):
         executable="rviz2",
         arguments=["-d", str(config_dir() / "depth_completion.rviz"), "-f", given["rviz_frame"]],
         parameters=[{"use_sim_time": sim_time}],
-        condition=IfCondition(LaunchConfiguration("rviz")),
+        condition=with_rviz,
     )
     return [completion, rviz]
 

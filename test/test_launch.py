@@ -117,6 +117,13 @@ def test_replay_plays_a_bag_with_doctors_file_on_simulated_time(launch, tmp_path
         assert said in done.stdout + done.stderr and "has died" not in done.stdout
 
 
+def test_without_rviz_installed_nothing_is_left_running(launch):
+    if shutil.which("rviz2"):
+        pytest.skip("RViz is installed")
+    done = subprocess.run([*launch, "rviz:=true"], capture_output=True, text=True, timeout=60)
+    assert "pass rviz:=false" in done.stdout + done.stderr and "process started" not in done.stdout
+
+
 def test_late_tf_and_a_rewind_of_tf(tmp_path):
     def driving(ms):
         """The robot has gone a metre between each cloud and its image."""
