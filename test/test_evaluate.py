@@ -36,6 +36,7 @@ def street(path, frames=6, lidar="lidar", topic="/lidar/points", scan=None, **im
         for name, pixels in images.items():
             msg = BUILD.image(stamp, "camera", pixels, "32FC1")
             entries.append(("/" + name.replace("__", "/"), stamp + 30 * scene.MS, msg))
+    entries.append(("/tf_static", scene.T0 + 60_000 * scene.MS, entries[0][2]))  # outlasts the rest
     return recordings.write_bag(path, entries)
 
 

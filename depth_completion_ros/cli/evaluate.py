@@ -119,7 +119,7 @@ def evaluate(
         result = assess(trials(replay, judge, node, every), replay, completers, whole.span_ns[0])
 
     against = judge.describe() if isinstance(judge, HoldOut) else truth
-    caveat = "" if truth else ", held out of the input; with them in, errors are smaller"
+    caveat = "" if truth else ", held out of the input; the node, which has them, usually errs less"
     facts = {
         "Recording": str(source),
         "Topics": ", ".join(f"{name} ({role})" for name, role in roles.items()),

@@ -75,7 +75,7 @@ class RigFrames:
 
 def _drawn(points: np.ndarray, warp: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     depth_m = np.zeros(size, np.float32)
-    gain, shift = np.float32([*warp.diagonal(), 1]), np.float32([*warp[:, 2], 0])
+    gain, shift = np.array([[*warp.diagonal(), 1], [*warp[:, 2], 0]], np.float32)
     z_buffer(points * gain + shift, depth_m)
     return depth_m
 

@@ -25,7 +25,7 @@ from depth_completion_ros.training.recipe import Recipe, Source
 from depth_completion_ros.training.rig import RigFrames
 
 TRAINING_ENDS, VALIDATION_STARTS = 0.7, 0.75
-"""Shares of the recording's time. The gap keeps the two stretches from sharing a moment."""
+"""Shares of the time that the sensors ran. The gap keeps the two stretches apart."""
 MIN_FRAMES = 8
 VALIDATION_FRAMES = 150
 RECIPE = Recipe(
@@ -71,14 +71,15 @@ class Tuning:
         self._network = read_checkpoint(settings.model).network()
         self._settings, self._kind = settings, hold_out
         self._replay = lambda stretch, log: Replay(read(stretch, roles), roles, settings, log)
-        seconds = (recording.span_ns[1] - recording.span_ns[0]) / 1e9
-        self._start_s = round(VALIDATION_STARTS * seconds, 3)
+        first_s, last_s = _sensed_s(recording, roles)
+        self._start_s = round(first_s + VALIDATION_STARTS * (last_s - first_s), 3)
         self._later = bags.Excerpt(recording, self._start_s, None)
         role = "image" if settings.trigger == "image" else "points"
-        count = max(self._later.topics[name].count for name in roles if roles[name] == role)
-        self._every = max(1, math.ceil(count / VALIDATION_FRAMES))
+        count = max(recording.topics[name].count for name in roles if roles[name] == role)
+        self._every = max(1, math.ceil((1 - VALIDATION_STARTS) * count / VALIDATION_FRAMES))
 
-        earlier = self._replay(bags.Excerpt(recording, 0.0, TRAINING_ENDS * seconds), log)
+        end_s = first_s + TRAINING_ENDS * (last_s - first_s)
+        earlier = self._replay(bags.Excerpt(recording, 0.0, end_s), log)
         self.rig = RigFrames(earlier, HoldOut(hold_out))
         _require(len(self.rig.frames), "start", earlier)
         self._frames, self._before = self._validate(settings.model)
@@ -114,6 +115,21 @@ class Tuning:
 def is_better(after: Mapping[str, Any], before: Mapping[str, Any]) -> bool:
     """Both errors must fall: RMSE alone can be bought by smearing edges."""
     return all(after[name] < before[name] for name in ("rmse_mm", "mae_mm"))
+
+
+def _sensed_s(recording: bags.Recording, roles: Mapping[str, str]) -> tuple[float, float]:
+    """From when to when there are both images and points; other topics may run for longer."""
+    names = [name for name, role in roles.items() if role in ("image", "points")]
+    first: dict[str, float] = {}
+    last: dict[str, float] = {}
+    for message in recording.messages(names):
+        role, seconds = roles[message.topic.name], (message.arrival_ns - recording.span_ns[0]) / 1e9
+        first.setdefault(role, seconds)
+        last[role] = math.inf if role == "points" and message.topic.latched else seconds
+    start_s, end_s = max(first.values(), default=0.0), min(last.values(), default=0.0)
+    if not start_s < end_s:
+        raise InputError("the recording has no stretch with both images and points to tune on")
+    return start_s, end_s
 
 
 def _require(frames: int, part: str, replay: Replay) -> None:
