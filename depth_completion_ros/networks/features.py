@@ -20,9 +20,9 @@ LOG_RANGE = 3.0
 OFFSET_UNIT_PX = 32.0
 
 # First channels of the groups in `Inputs.features`.
-FILL = 0  # each pixel: depth of the nearest sample
-GAP = 16  # each pixel: distance to that sample
-CONTRAST = 32  # each pixel: colour difference to that sample
+FILL = 0  # each pixel: depth blended from the neighbours that are near and look alike
+GAP = 16  # each pixel: distance to the nearest sample
+CONTRAST = 32  # each pixel: colour difference to the blended samples
 LUMA = 48  # each pixel: brightness, relative to the cell's
 CHROMA = 64  # each 2 x 2 block: red and blue minus green, relative to the cell's
 COLOUR = 72  # the cell's mean colour
@@ -233,19 +233,20 @@ def _describe_links(links: np.ndarray, mean: np.ndarray, node: np.ndarray, row: 
 def _describe_pixels(
     links: np.ndarray, colours: np.ndarray, base: np.ndarray, row: np.ndarray
 ) -> None:
-    """Compare each pixel with the nearest of its cell's four neighbours."""
+    """Blend the cell's four neighbours for each pixel, by nearness in place and in colour."""
     for pixel in range(PIXELS):
         x, y = f32(pixel % CELL - CENTRE), f32(pixel // CELL - CENTRE)
         fill, gap, contrast = row[FILL + pixel], row[GAP + pixel], row[CONTRAST + pixel]
         for j in range(len(base)):
-            nearest, depth, difference = f32(1e30), f32(0), f32(0)
+            nearest, total, depth, difference = f32(1e30), f32(0), f32(0), f32(0)
             for k in range(4):
                 dx, dy = links[0, k, j] - x, links[1, k, j] - y
                 squared, linked, apart = dx * dx + dy * dy, links[2, k, j], f32(0)
                 for c in range(3):
                     apart += abs(links[4 + c, k, j] - colours[c, pixel, j])
-                depth = linked if squared < nearest else depth
-                difference = apart if squared < nearest else difference
+                weight = f32(1e4) / ((squared + f32(3)) * (apart + f32(14)) * (apart + f32(14)))
+                total += weight
+                depth, difference = depth + weight * linked, difference + weight * apart
                 nearest = min(nearest, squared)
-            fill[j] = _root(depth - base[j], LOG_RANGE)
-            gap[j], contrast[j] = _closeness(nearest), _root(difference, 512.0)
+            fill[j] = _root(depth / total - base[j], LOG_RANGE)
+            gap[j], contrast[j] = _closeness(nearest), _root(difference / total, 512.0)

@@ -117,21 +117,23 @@ class Head(nn.Module):
         spread = torch.einsum("ai,bj->abij", taps, taps).reshape(PIXELS, 1, 3, 3)
         self.register_buffer("spread", spread, persistent=False)
 
-    def _surface(self, values: Tensor, nodes: Tensor) -> Tensor:
+    def _surface(self, values: Tensor, nodes: Tensor, lean: float) -> Tensor:
         _, base, depth, x, y = nodes.split([2, 1, 4, 4, 4], 1)
         choice, slope_x, slope_y, shift, gain = values.float().split([4, 1, 1, 1, 1], 1)
         carried = depth - 0.2 * (slope_x * x + slope_y * y)
-        blend = (torch.softmax(2 * choice, 1) * carried).sum(1, keepdim=True)
+        blend = (torch.softmax(choice + lean * depth, 1) * carried).sum(1, keepdim=True)
         surface = base + 2 * torch.sigmoid(gain) * blend + 0.1 * shift
         with torch.autocast(nodes.device.type, enabled=False):
             return functional.conv2d(functional.pad(surface, [1] * 4, "replicate"), self.spread)
 
     def forward(self, state: Tensor, features: Tensor, nodes: Tensor) -> Prediction:
-        first, second = (self._surface(layer(state), nodes) for layer in self.surfaces)
+        near, far = (self._surface(self.surfaces[i](state), nodes, 16 * i - 8) for i in range(2))
         root = features[:, layout.FILL : layout.FILL + PIXELS].float()
         fill = root * root.abs() * (layout.LOG_RANGE / 127**2)
         fill = fill + nodes[:, layout.BASE : layout.BASE + 1]
-        mixed = first + torch.sigmoid(2 * self.side(state).float()) * (second - first)
+        gap = far - near
+        hint = (2 * (fill - near) - gap) / (gap.abs() + 0.02)
+        mixed = near + torch.sigmoid(self.side(state).float() + 2 * hint) * gap
         mixed = mixed + torch.sigmoid(2 * self.trust(state).float() - 2) * (fill - mixed)
         depth = torch.exp((mixed + 0.02 * self.residual(state).float()).clamp(-20, 20))
         error = torch.exp((self.error(state).float() - 3.5).clamp(-9, 3))
@@ -140,6 +142,8 @@ class Head(nn.Module):
 
 class Realtime(nn.Module):
     """Levels at 1/4, 1/8, 1/16 and 1/32 of the image, with graph layers on the way back up."""
+
+    emphasis: Tensor
 
     def __init__(
         self,
@@ -153,6 +157,11 @@ class Realtime(nn.Module):
         fine, detail, last = widths[0], 2 * widths[0], 3 * widths[0] // 2
         self.read_features = nn.Conv2d(layout.FEATURES, detail, 1, bias=False)
         self.read_nodes = _linear(layout.LINK_X, detail, gain=0.3)
+        # Depth leads, and plain brightness, which varies most and matters least, comes last.
+        emphasis = torch.full((layout.FEATURES, 1, 1), 1 / 48)
+        emphasis[: layout.GAP] = emphasis[layout.LINKS : layout.SLOPE : 4] = 1 / 16
+        emphasis[layout.COLOUR : layout.LINKS] = 1 / 96
+        self.register_buffer("emphasis", emphasis, persistent=False)
         self.narrow = _linear(detail, fine)
         self.look = _rectified(fine, fine, 3)
         pairs = list(zip(widths, widths[1:], strict=False))
@@ -181,7 +190,7 @@ class Realtime(nn.Module):
         if features.is_cuda:
             features = features.contiguous(memory_format=torch.channels_last)
             nodes = nodes.contiguous(memory_format=torch.channels_last)
-        read = functional.conv2d(features.to(weight.dtype), weight / 32)
+        read = functional.conv2d(features.to(weight.dtype), weight * self.emphasis)
         detail = functional.relu6(read + self.read_nodes(nodes[:, : layout.LINK_X]))
         state = self.narrow(detail)
         levels = [state + self.look(state)]

@@ -33,6 +33,6 @@ def loss(prediction: Prediction, truth: Tensor, unit: Tensor) -> Tensor:
     is_sky, seen = sky.any(1, keepdim=True).float(), known.mean(1, keepdim=True)
     labelled = torch.maximum(is_sky, seen.ceil())
     total = total + 0.1 * functional.binary_cross_entropy_with_logits(
-        prediction.sky, is_sky, labelled
+        prediction.sky, is_sky.clamp(0.003, 0.997), labelled
     )
     return total
