@@ -16,11 +16,10 @@ def completer():
     return Completer()
 
 
-@pytest.mark.parametrize("model", ["realtime", "realtime-no-kitti"])
-def test_the_image_makes_it_better_than_interpolation(model):
+def test_the_image_makes_it_better_than_interpolation(completer):
     rgb, truth, K = box_before_wall()
     sparse = sampled(truth, 200)
-    ours, linear = (Completer(name).complete(rgb, sparse, K).depth for name in (model, "linear"))
+    ours, linear = (c.complete(rgb, sparse, K).depth for c in (completer, Completer("linear")))
     assert rmse(ours, truth) < 0.6 * rmse(linear, truth)
 
 

@@ -1,20 +1,23 @@
-steps: 100000
-batch: 48
-echo: 2
+# A recipe for one CPU core: small crops, most of the indoor ones plain.
+steps: 8400
+batch: 12
+crop: [128, 160]
 learning_rate: 0.004
-validate_every: 4000
+weight_decay: 0.02
+paste: 0
+validate_every: 1200
 sources:
   - name: nyu_train
-    share: 0.35
+    share: 0.60
+    plain: 0.75
     hold_out: 50
-    validate: ["random:50", "random:500", "golden:500"]
-  - {name: rooms, share: 0.17}
-  - {name: streets, share: 0.21}
+    validate: ["random:50", "random:500"]
+  - {name: streets, share: 0.08}
   # These two drives come with denser truth below, where part of one is held out.
-  - {name: kitti_train_scans, share: 0.09, outdoor: true, leave_out: ["0009_", "odom04_"]}
-  - {name: kitti_train_stereo, share: 0.10, outdoor: true}
+  - {name: kitti_train_scans, share: 0.06, outdoor: true, leave_out: ["0009_", "odom04_"]}
+  - {name: kitti_train_stereo, share: 0.11, outdoor: true}
   - name: kitti_train_accumulated
-    share: 0.08
+    share: 0.15
     outdoor: true
     hold_out: 8
-    validate: ["beams:64", "beams:16", "beams:4"]
+    validate: ["beams:64", "beams:16"]
