@@ -1,18 +1,19 @@
-# A recipe for one CPU core: small crops, most of the indoor ones plain.
-steps: 8400
+# The second stage of models/realtime.safetensors, sized for one CPU core. Start it from the
+# weights of realtime-first.yaml.
+steps: 5200
 batch: 12
 crop: [128, 160]
-learning_rate: 0.004
+learning_rate: 0.0015
 weight_decay: 0.02
 paste: 0
-validate_every: 1200
+validate_every: 1300
 sources:
   - name: nyu_train
-    share: 0.60
+    share: 0.58
     plain: 0.75
     hold_out: 50
     validate: ["random:50", "random:500"]
-  - {name: streets, share: 0.08}
+  - {name: streets, share: 0.10}
   # These two drives come with denser truth below, where part of one is held out.
   - {name: kitti_train_scans, share: 0.06, outdoor: true, leave_out: ["0009_", "odom04_"]}
   - {name: kitti_train_stereo, share: 0.11, outdoor: true}

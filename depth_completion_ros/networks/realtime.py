@@ -96,48 +96,43 @@ class GraphLayer(nn.Module):
 
 
 class Head(nn.Module):
-    """Depth for each pixel, as a choice between two surfaces and its nearest sample.
+    """Depth for each pixel: between the smooth base and the pixel's own blend, then corrected.
 
-    A cell blends its four linked samples, each carried along a predicted slope, into each
-    surface. Choosing between surfaces keeps edges sharp at a quarter of the resolution.
+    The correction is in units of how much the nearby samples differ, so that it is bold at an
+    edge and delicate on a wall.
     """
 
     spread: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.surfaces = nn.ModuleList(_linear(width, 8, gain=0.05) for _ in range(2))
-        self.side, self.trust, self.residual, self.error = (
-            _linear(width, PIXELS, gain=0.05) for _ in range(4)
+        self.shift, self.sky = (_linear(width, 1, gain=0.05) for _ in range(2))
+        self.trust, self.correction, self.error = (
+            _linear(width, PIXELS, gain=0.05) for _ in range(3)
         )
-        self.sky = _linear(width, 1, gain=0.05)
         # Bilinear upsampling as a convolution, so that the pixels stay channels of their cell.
         offsets = (torch.arange(CELL) - CENTRE) / CELL
         taps = (1 - (offsets[:, None] - torch.arange(-1, 2)).abs()).clamp(min=0)
         spread = torch.einsum("ai,bj->abij", taps, taps).reshape(PIXELS, 1, 3, 3)
         self.register_buffer("spread", spread, persistent=False)
 
-    def _surface(self, values: Tensor, nodes: Tensor, lean: float) -> Tensor:
-        _, base, depth, x, y = nodes.split([2, 1, 4, 4, 4], 1)
-        choice, slope_x, slope_y, shift, gain = values.float().split([4, 1, 1, 1, 1], 1)
-        carried = depth - 0.2 * (slope_x * x + slope_y * y)
-        blend = (torch.softmax(choice + lean * depth, 1) * carried).sum(1, keepdim=True)
-        surface = base + 2 * torch.sigmoid(gain) * blend + 0.1 * shift
-        with torch.autocast(nodes.device.type, enabled=False):
-            return functional.conv2d(functional.pad(surface, [1] * 4, "replicate"), self.spread)
+    def _pixels(self, cells: Tensor) -> Tensor:
+        with torch.autocast(cells.device.type, enabled=False):
+            return functional.conv2d(functional.pad(cells, [1] * 4, "replicate"), self.spread)
 
     def forward(self, state: Tensor, features: Tensor, nodes: Tensor) -> Prediction:
-        near, far = (self._surface(self.surfaces[i](state), nodes, 16 * i - 8) for i in range(2))
+        base = nodes[:, layout.BASE : layout.BASE + 1]
+        apart = nodes[:, layout.LINK_DEPTH : layout.LINK_DEPTH + 4].abs().mean(1, keepdim=True)
+        unit = functional.avg_pool2d(functional.pad(apart, [1] * 4, "replicate"), 3, 1) + 0.02
+        smooth = self._pixels(base + unit * self.shift(state).float())
         root = features[:, layout.FILL : layout.FILL + PIXELS].float()
-        fill = root * root.abs() * (layout.LOG_RANGE / 127**2)
-        fill = fill + nodes[:, layout.BASE : layout.BASE + 1]
-        gap = far - near
-        hint = (2 * (fill - near) - gap) / (gap.abs() + 0.02)
-        mixed = near + torch.sigmoid(self.side(state).float() + 2 * hint) * gap
-        mixed = mixed + torch.sigmoid(2 * self.trust(state).float() - 2) * (fill - mixed)
-        depth = torch.exp((mixed + 0.02 * self.residual(state).float()).clamp(-20, 20))
-        error = torch.exp((self.error(state).float() - 3.5).clamp(-9, 3))
-        return Prediction(depth, error, self.sky(state).float() - 2)
+        fill = base + root * root.abs() * (layout.LOG_RANGE / 127**2)
+        mixed = smooth + torch.sigmoid(self.trust(state).float()) * (fill - smooth)
+        depth = torch.exp(
+            (mixed + self._pixels(unit) * self.correction(state).float()).clamp(-20, 20)
+        )
+        error = unit * torch.exp((self.error(state).float() - 1).clamp(-6, 4))
+        return Prediction(depth, error, 4 * self.sky(state).float() - 5)
 
 
 class Realtime(nn.Module):
