@@ -93,7 +93,7 @@ class Completer:
                 relative, error, sky = interpolate(self._model, neighbours)
             if not _unpack(relative, error, neighbours.scale_m, depth, uncertainty):
                 raise ModelError(f"the model {self._model} gave depth that is not finite")
-            cells = sky[0] < 0
+            cells = validity.clear_of_sky(sky[0])
 
         focal_px = float(np.sqrt(K[0, 0] * K[1, 1]))
         cells &= validity.supported(neighbours, focal_px)

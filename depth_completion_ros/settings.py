@@ -212,7 +212,7 @@ class Settings:
     )
 
     max_uncertainty: float = _setting(
-        0.1,
+        0.05,
         "The largest expected error of a published pixel, as a fraction of its depth.",
         limits=(0.001, 100),
     )

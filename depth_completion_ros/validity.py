@@ -1,5 +1,6 @@
 """Which pixels are fit to publish. A planner takes each of them for an obstacle."""
 
+import cv2
 import numpy as np
 
 from depth_completion_ros.jit import kernel
@@ -14,6 +15,9 @@ ACROSS_RAD = 0.4
 HOLE = 4.0
 """A gap this many times the usual one is where the sensor looked and got no return."""
 
+SKY_LOGIT = -3.0
+"""A 5% chance of sky is enough: an invented obstacle is worse than an unknown pixel."""
+
 # Slopes are changes of log depth per radian: the tangent of the angle of incidence.
 STEEP = 6.0
 STEEP_MAX_ERROR = 0.03
@@ -21,6 +25,11 @@ STEEP_MAX_ERROR = 0.03
 SHEER = 60.0
 
 f32 = np.float32
+
+
+def clear_of_sky(logits: np.ndarray) -> np.ndarray:
+    """The cells, rows x columns, that neither are sky nor touch it."""
+    return cv2.dilate(logits, np.ones((3, 3), np.uint8)) < SKY_LOGIT
 
 
 def supported(neighbours: Neighbours, focal_px: float) -> np.ndarray:

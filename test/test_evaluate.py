@@ -192,7 +192,7 @@ def test_tuning_keeps_better_weights_and_evaluate_confirms_them(tmp_path, untrai
 
 def test_worse_weights_are_not_kept(tmp_path, untrained, monkeypatch):
     def spoil(_seconds, network, *_):
-        network.head.residual.bias.data += 20
+        network.head.correction.bias.data += 20
         yield 1.0
 
     monkeypatch.setattr(tuning.trainer, "train_for", spoil)

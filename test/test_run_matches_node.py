@@ -47,12 +47,16 @@ def assert_node_and_run_agree(source, folder, count, **parameters):
             peer.send("/tf", live.build.transforms([]))
         # Both ends have discovered each other once a frame from a minute earlier comes back.
         heard, early_ns = peer.heard["depth/image"], min(recorded) - 60 * 10**9
-        peer.until(
-            lambda: heard, lambda: send(frames[0], early_ns + next(peer.clock) * scene.MS), 1
-        )
+
+        def send_early():
+            send(frames[0], early_ns + next(peer.clock) * scene.MS)
+
+        peer.until(lambda: heard, send_early, 1)
         if "calibration_file" not in parameters:
             for msg in played["tf"]:
                 peer.send("/tf", drivers.as_rclpy(msg))
+            # The poses have arrived once the node finds an early frame to be older than they are.
+            peer.until(lambda: "pose_timeout" in peer.log, send_early, 1)
         for frame, (stamp_ns, depth) in zip(frames, recorded.items(), strict=True):
             send(frame)
             peer.until(lambda stamp_ns=stamp_ns: stamp_ns in heard)

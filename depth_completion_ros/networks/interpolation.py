@@ -39,4 +39,4 @@ def interpolate(method: str, neighbours: Neighbours) -> list[np.ndarray]:
     )
     apart = np.abs(neighbours.depth[linked][:, None] / depth - 1) * weights[:, None]
     error = (0.005 + 0.5 * apart.sum(0) / weights.sum(0)).astype(np.float32)
-    return [np.ascontiguousarray(depth), error, np.full((1, rows, columns), -1, np.float32)]
+    return [np.ascontiguousarray(depth), error, np.full((1, rows, columns), -99, np.float32)]
