@@ -63,6 +63,7 @@ setup(
         "rosbags-image>=0.10",
         "safetensors>=0.4",
         "scipy>=1.8",
+        "threadpoolctl>=3",
         "typer>=0.15.4",
         "zstandard>=0.17",
     ],
