@@ -20,6 +20,8 @@ class Frame:
     """The truth; infinity is sky."""
     lidar: np.ndarray | None = None
     """A projected scan, see-through points included."""
+    sensor: np.ndarray | None = None
+    """A depth camera's image with its holes, where the truth has another source."""
 
 
 class FrameFolder:
@@ -41,7 +43,7 @@ class FrameFolder:
             self._matrix = None
             if "intrinsics" in fields:
                 fx, fy, cx, cy = map(float, fields["intrinsics"])
-                self._matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+                self._matrix = camera_matrix(fx, fy, cx, cy)
             if not 0 < self._scale < np.inf:
                 raise ValueError(f"depth_scale is {self._scale}")
         except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
@@ -52,7 +54,7 @@ class FrameFolder:
 
     def read(self, name: str) -> Frame:
         """Load one frame."""
-        rgb = cv2.cvtColor(_image(self._images[name], cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+        rgb = read_rgb(self._images[name])
         depth, lidar = (self._depth(kind, name, rgb.shape[:2]) for kind in ("depth", "lidar"))
         if depth is None and lidar is None:
             raise InputError(f"{self.path} has {name}.png in neither depth/ nor lidar/")
@@ -61,22 +63,14 @@ class FrameFolder:
     def _intrinsics(self, name: str) -> np.ndarray:
         if self._matrix is not None:
             return self._matrix
-        file = self.path / "intrinsics" / f"{name}.txt"
         try:
-            return np.loadtxt(file, encoding="utf-8-sig").reshape(3, 3)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"dataset.yaml gives no intrinsics, so {file} must hold a 3 x 3 matrix: {error}"
-            ) from error
+            return read_matrix(self.path / "intrinsics" / f"{name}.txt")
+        except InputError as error:
+            raise InputError(f"dataset.yaml gives no intrinsics, so {error}") from error
 
     def _depth(self, kind: str, name: str, shape: tuple) -> np.ndarray | None:
         file = self.path / kind / f"{name}.png"
-        if not file.exists():
-            return None
-        units = _image(file, cv2.IMREAD_UNCHANGED)
-        if units.dtype != np.uint16 or units.shape != shape:
-            raise InputError(f"{file} must be uint16 {shape}, not {units.dtype} {units.shape}")
-        return units / np.float32(self._scale)
+        return read_units(file, shape) / np.float32(self._scale) if file.exists() else None
 
 
 def write_frame(path: Path, name: str, frame: Frame) -> None:
@@ -94,7 +88,36 @@ def write_frame(path: Path, name: str, frame: Frame) -> None:
         (path / file).write_bytes(cv2.imencode(Path(file).suffix, image)[1])
 
 
+def camera_matrix(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
+    """K, 3 x 3."""
+    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], float)
+
+
+def read_rgb(file: Path) -> np.ndarray:
+    """H x W x 3 uint8."""
+    return cv2.cvtColor(_image(file, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+
+
+def read_units(file: Path, shape: tuple | None) -> np.ndarray:
+    """A 16-bit depth image as it is stored; a `shape` of None takes any size."""
+    units = _image(file, cv2.IMREAD_UNCHANGED)
+    shape = shape or units.shape[:2]
+    if units.dtype != np.uint16 or units.shape != shape:
+        raise InputError(f"{file} must be uint16 {shape}, not {units.dtype} {units.shape}")
+    return units
+
+
+def read_matrix(file: Path) -> np.ndarray:
+    """K from nine numbers, row by row."""
+    try:
+        return np.loadtxt(file, encoding="utf-8-sig").reshape(3, 3)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} must hold a 3 x 3 matrix: {error}") from error
+
+
 def _image(file: Path, mode: int) -> np.ndarray:
+    if not file.is_file():
+        raise InputError(f"{file} is missing")
     image = cv2.imread(str(file), mode)
     if image is None:
         raise InputError(f"{file} is damaged, or not an image")
