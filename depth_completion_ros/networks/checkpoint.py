@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,29 @@ from depth_completion_ros.errors import ModelError
 from depth_completion_ros.resources import models_dir
 
 if TYPE_CHECKING:
-    from depth_completion_ros.networks.realtime import Realtime
+    from torch import nn
 
 FORMAT_VERSION = "1"
+NETWORKS = {
+    "realtime": "realtime.Realtime",
+    "gnn": "gnn.Gnn",
+    "gnn-baseline": "gnn.Baseline",
+    "mspn": "mspn.Mspn",
+    "monocular": "monocular.Monocular",
+}
+"""Each network's class in this folder. They import PyTorch, so they load only when needed."""
+
+
+def build_network(name: str, architecture: dict[str, Any]) -> Any:
+    """A new PyTorch module, with random weights."""
+    module, kind = NETWORKS[name].split(".")
+    return getattr(import_module(f"{__package__}.{module}"), kind)(**architecture)
+
+
+def network_name(network: "nn.Module") -> str:
+    """The key in `NETWORKS` of a module's class."""
+    names = {place.split(".")[1]: name for name, place in NETWORKS.items()}
+    return names[type(network).__name__]
 
 
 @dataclass(frozen=True)
@@ -27,15 +48,14 @@ class Checkpoint:
     architecture: dict[str, Any]
     weights: dict[str, np.ndarray]
     digest: str
+    name: str = "realtime"
 
-    def network(self) -> "Realtime":
+    def network(self) -> Any:
         """Build the PyTorch module, ready for inference."""
         import torch
 
-        from depth_completion_ros.networks.realtime import Realtime
-
         try:
-            network = Realtime(**self.architecture)
+            network = build_network(self.name, self.architecture)
             network.load_state_dict({k: torch.tensor(v) for k, v in self.weights.items()})
         except (TypeError, ValueError, IndexError, RuntimeError) as error:
             raise ModelError(f"the weights in {self.path} do not fit their architecture") from error
@@ -60,20 +80,21 @@ def read_checkpoint(model: str | Path) -> Checkpoint:
         raise ModelError(f"{path} is damaged, or not a safetensors file: {error}") from error
     if not {"format_version", "network", "architecture", "sha256"} <= header.keys():
         raise ModelError(f"{path} is not a checkpoint of this package: it names no architecture")
-    if (header["format_version"], header["network"]) != (FORMAT_VERSION, "realtime"):
+    if header["format_version"] != FORMAT_VERSION or header["network"] not in NETWORKS:
         raise ModelError(
             f"{path} holds the network {header['network']!r} in format version "
             f"{header['format_version']}, which needs a later release of this package"
         )
     if _digest(header["architecture"], weights) != header["sha256"]:
         raise ModelError(f"{path} is damaged: its weights do not match their checksum")
-    return Checkpoint(path, json.loads(header["architecture"]), weights, header["sha256"])
+    architecture = json.loads(header["architecture"])
+    return Checkpoint(path, architecture, weights, header["sha256"], header["network"])
 
 
-def write_checkpoint(network: "Realtime", path: Path) -> None:
+def write_checkpoint(network: "nn.Module", path: Path) -> None:
     """Save in half precision. An interrupted save leaves the previous file as it was."""
     weights = {
-        name: value.half().cpu().contiguous().numpy()
+        name: (value.half() if value.is_floating_point() else value).cpu().contiguous().numpy()
         for name, value in network.state_dict().items()
     }
     if not all(np.isfinite(value).all() for value in weights.values()):
@@ -81,7 +102,7 @@ def write_checkpoint(network: "Realtime", path: Path) -> None:
     architecture = json.dumps(network.architecture)
     header = {
         "format_version": FORMAT_VERSION,
-        "network": "realtime",
+        "network": network_name(network),
         "architecture": architecture,
         "sha256": _digest(architecture, weights),
     }

@@ -9,6 +9,7 @@ import yaml
 from depth_completion_ros.errors import InputError
 from depth_completion_ros.networks.features import STRIDE
 from depth_completion_ros.resources import config_dir
+from depth_completion_ros.training.folders import FrameFolder
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,19 @@ class Recipe:
     seed: int = 0
     validate_every: int = 2000
     architecture: dict[str, Any] = field(default_factory=dict)
+    network: str = ""
+    """A key of `NETWORKS`; by default that of the starting weights, or else `realtime`."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """For the network's own `Task`."""
+    optimiser: str = "muon"
+    tune: tuple[str, ...] = ()
+    """If any, only the parameters whose names start so are trained."""
+    mixed_precision: bool | None = None
+    """bfloat16 where it is safe; by default, on a GPU that has it."""
+
+    def open(self, source: Source) -> FrameFolder:
+        """The frames of a source that is not generated."""
+        return FrameFolder(self.data / source.name)
 
 
 def load_recipe(recipe: str, data: Path, overrides: dict[str, Any]) -> Recipe:
