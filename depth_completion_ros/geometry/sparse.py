@@ -8,6 +8,7 @@ from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import PosedPoints, project, z_buffer
 from depth_completion_ros.geometry.visibility import MAP_REACH, SCAN_REACH, Grid
 from depth_completion_ros.settings import Settings
+from depth_completion_ros.stopwatch import stage
 
 
 def sparse_depth(
@@ -22,26 +23,34 @@ def sparse_depth(
     depth_m = np.zeros((camera.height, camera.width), np.float32)
     newer = None
     for age, clouds in enumerate(generations):
-        views = [_View(points, camera, grid, settings) for points in clouds]
-        if settings.remove_speckle:
-            for view in views:
-                if view.points.source == "sensor":
-                    view.remove(grid.speckle(view.cells))
-        if settings.remove_hidden:
-            surfaces = grid.draw(*(view.cells for view in views))
-            for view in views:
-                if view.points.source == "world":
-                    view.remove(grid.behind_map(view.cells, surfaces))
-                elif view.points.source == "sensor":
-                    view.remove(grid.behind_scan(view.cells, surfaces, view.points.origin))
-        for view in views:
+        with stage("project"):
+            views = [_View(points, camera, grid, settings) for points in clouds]
+        with stage("occlusion"):
+            _remove_unseen(views, grid, settings)
             if newer is not None:
-                view.remove(grid.ghosts(view.cells, newer))
-            z_buffer(view.projected, depth_m)
-        if age + 1 < len(generations):
-            kept = grid.draw(*(view.cells for view in views))
-            newer = kept if newer is None else np.maximum(newer, kept)
+                for view in views:
+                    view.remove(grid.ghosts(view.cells, newer))
+            if age + 1 < len(generations):
+                kept = grid.draw(*(view.cells for view in views))
+                newer = kept if newer is None else np.maximum(newer, kept)
+        with stage("project"):
+            for view in views:
+                z_buffer(view.projected, depth_m)
     return depth_m
+
+
+def _remove_unseen(views: list["_View"], grid: Grid, settings: Settings) -> None:
+    if settings.remove_speckle:
+        for view in views:
+            if view.points.source == "sensor":
+                view.remove(grid.speckle(view.cells))
+    if settings.remove_hidden:
+        surfaces = grid.draw(*(view.cells for view in views))
+        for view in views:
+            if view.points.source == "world":
+                view.remove(grid.behind_map(view.cells, surfaces))
+            elif view.points.source == "sensor":
+                view.remove(grid.behind_scan(view.cells, surfaces, view.points.origin))
 
 
 class _View:

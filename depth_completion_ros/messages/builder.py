@@ -82,9 +82,10 @@ class Builder:
 
     def transforms(self, poses: Iterable[Pose]) -> Any:
         """A `TFMessage`."""
-        return self._types("tf2_msgs/msg/TFMessage")(transforms=list(map(self._transform, poses)))
+        return self._types("tf2_msgs/msg/TFMessage")(transforms=list(map(self.transform, poses)))
 
-    def _transform(self, pose: Pose) -> Any:
+    def transform(self, pose: Pose) -> Any:
+        """A `TransformStamped`."""
         from scipy.spatial.transform import Rotation  # slow to import, and the node sends no TF
 
         def vector(msgtype: str, values: np.ndarray) -> Any:

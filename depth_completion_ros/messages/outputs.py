@@ -8,6 +8,7 @@ import numpy as np
 from depth_completion_ros.data import CompletedFrame
 from depth_completion_ros.messages.builder import Builder
 from depth_completion_ros.pictures import overlay, preview
+from depth_completion_ros.stopwatch import stage
 
 # Topics below the node's name, and their types.
 OUTPUTS = {
@@ -24,7 +25,11 @@ OUTPUTS = {
 
 def encode(name: str, frame: CompletedFrame, types: Callable[[str], Any]) -> Any:
     """The message for the topic `name` of `OUTPUTS`, of the class that `types` gives."""
-    build = Builder(types)
+    with stage("cloud" if name == "points" else "serialise"):
+        return _encode(name, frame, Builder(types))
+
+
+def _encode(name: str, frame: CompletedFrame, build: Builder) -> Any:
     if name == "depth/camera_info":
         return build.camera_info(frame.stamp_ns, frame.frame_id, frame.camera)
     if name == "points":

@@ -17,6 +17,7 @@ from depth_completion_ros.node.message_types import message_type
 from depth_completion_ros.node.session import import_rclpy, session
 from depth_completion_ros.parameter_file import NODE_NAME
 
+PATIENCE_S = 180.0  # a first start compiles
 _RESEND_S = 2.0
 
 
@@ -28,7 +29,7 @@ class Client:
         self.process = process
         self._node, self._executor, self._log = node, executor, log
         self._publishers: dict[str, Any] = {}
-        self._outputs: dict[str, dict[int, Any]] = {}
+        self._outputs: dict[str, dict[int, tuple[Any, float]]] = {}
 
     def exchange(
         self, inputs: Callable[[int], Mapping[str, Any]], output: str = "depth/image"
@@ -38,7 +39,7 @@ class Client:
         Messages can be lost while the two ends discover each other, so unanswered inputs are
         sent again, with a new stamp.
         """
-        received = self._listen(output)
+        received = self.listen(output)
         received.clear()
         sent: dict[int, float] = {}
 
@@ -55,22 +56,37 @@ class Client:
 
         self._wait(answered, f"published no {output}")
         stamp_ns = min(sent.keys() & received.keys())
-        return received[stamp_ns], time.perf_counter() - sent[stamp_ns]
+        answer, at = received[stamp_ns]
+        return answer, at - sent[stamp_ns]
+
+    def publish(self, topic: str, msg: Any) -> None:
+        """Publish; the first time on a topic, only once the node has subscribed."""
+        self._publisher(topic, type(msg)).publish(msg)
+
+    def spin_until(self, deadline: float) -> None:
+        """Receive until `time.perf_counter` says `deadline`."""
+        if self.process.poll() is not None:
+            raise DepthCompletionError(f"the node has ended. It said:\n{self.log()}")
+        self._executor.spin_once(timeout_sec=0)
+        while (left_s := deadline - time.perf_counter()) > 0:
+            self._executor.spin_once(timeout_sec=left_s)
 
     def log(self) -> str:
         """What the node has printed."""
         self._log.seek(0)
         return self._log.read().decode(errors="replace").strip()
 
-    def _listen(self, output: str) -> dict[int, Any]:
+    def listen(self, output: str, keep: bool = True) -> dict[int, tuple[Any, float]]:
+        """What comes of an output from now on, by stamp: the message, if kept, and when it came."""
         if output not in self._outputs:
             received = self._outputs[output] = {}
             topic = f"/{NODE_NAME}/{output}"
+
+            def receive(msg: Any) -> None:
+                received[messages.header(msg)[0]] = msg if keep else None, time.perf_counter()
+
             self._node.create_subscription(
-                message_type(messages.OUTPUTS[output]),
-                topic,
-                lambda msg: received.update({messages.header(msg)[0]: msg}),
-                5,
+                message_type(messages.OUTPUTS[output]), topic, receive, 5
             )
             self._wait(lambda: self._node.count_publishers(topic), "did not start")
         return self._outputs[output]
@@ -81,8 +97,8 @@ class Client:
             self._wait(publisher.get_subscription_count, f"did not subscribe to {topic}")
         return self._publishers[topic]
 
-    def _wait(self, done: Callable[[], object], fault: str, timeout_s: float = 180) -> None:
-        deadline = time.monotonic() + timeout_s
+    def _wait(self, done: Callable[[], object], fault: str) -> None:
+        deadline = time.monotonic() + PATIENCE_S
         while not done():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise DepthCompletionError(f"the node {fault}. It said:\n{self.log()}")

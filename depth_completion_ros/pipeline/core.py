@@ -32,6 +32,7 @@ from depth_completion_ros.pipeline.rig import Rig
 from depth_completion_ros.pipeline.streams import Arrival, Shot
 from depth_completion_ros.sampling.patterns import golden
 from depth_completion_ros.settings import PARAMETERS, Settings
+from depth_completion_ros.stopwatch import stage
 
 if TYPE_CHECKING:
     from depth_completion_ros.completer import Completer
@@ -139,7 +140,8 @@ class Pipeline:
 
     def poll(self, now_ns: int) -> list[Job]:
         """Return the jobs that are ready, oldest first."""
-        return self._intake.poll(now_ns)
+        with stage("pair"):
+            return self._intake.poll(now_ns)
 
     def process(self, job: Job) -> CompletedFrame | None:
         """Complete a job, or tell the monitor why not. Raises if the device keeps failing."""
@@ -200,7 +202,8 @@ class Pipeline:
 
     def _complete(self, job: Job) -> CompletedFrame:
         camera, settings, times = job.camera, job.settings, [perf_counter()]
-        rgb = camera.rectify(job.shot.load().rgb)
+        with stage("decode"):
+            rgb = camera.rectify(job.shot.load().rgb)
         times.append(perf_counter())
 
         sparse = self._sparse(job)

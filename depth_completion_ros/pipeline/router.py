@@ -8,6 +8,7 @@ from depth_completion_ros import messages
 from depth_completion_ros.errors import InputError
 from depth_completion_ros.pipeline.core import Pipeline
 from depth_completion_ros.pipeline.streams import Shot
+from depth_completion_ros.stopwatch import stage
 
 
 class Router:
@@ -34,12 +35,14 @@ class Router:
                 pipeline.add_camera_info(messages.decode_camera_info(msg), arrival_ns)
             elif role == "points":
                 started = perf_counter()
-                points = messages.decode_points(msg, msgtype)
+                with stage("decode"):
+                    points = messages.decode_points(msg, msgtype)
                 pipeline.monitor.timed({"decode_points": (perf_counter() - started) * 1e3})
                 pipeline.add_points(points, arrival_ns, topic, latched)
             elif role == "pose":
-                for pose in messages.decode_poses(msg, msgtype):
-                    pipeline.add_pose(pose)
+                with stage("decode"):
+                    for pose in messages.decode_poses(msg, msgtype):
+                        pipeline.add_pose(pose)
             else:
                 static = {"tf": False, "tf_static": True}[role]
                 for pose in messages.decode_poses(msg, msgtype):

@@ -1,0 +1,1 @@
+"""What `depth-completion benchmark` measures. Ratios within a run carry between machines."""
