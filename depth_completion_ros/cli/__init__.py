@@ -17,6 +17,7 @@ COMMANDS: list[str] = [
     "evaluate",
     "train",
     "export",
+    "sample",
     "benchmark",
 ]
 

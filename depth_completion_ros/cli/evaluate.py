@@ -1,8 +1,8 @@
 """`depth-completion evaluate`."""
 
 import math
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,7 +19,18 @@ if TYPE_CHECKING:
 
 NODE_DEPTH = "/depth_completion/depth/image"
 _LIMITED = ("rmse_mm", "mae_mm", "rmse_valid_mm", "rel", "calibration", "flicker", "latency_ms")
-_FOR_FOLDERS = ("source", "model", "pattern", "device", "fail_above", "as_json")
+_FOR_BOTH = {"source", "model", "device", "every", "fail_above", "overwrite", "as_json"}
+_ONLY_FOR_FOLDERS = {
+    "pattern",
+    "samples",
+    "beams",
+    "outliers",
+    "monocular",
+    "priors",
+    "table",
+    "plot",
+    "submission",
+}
 
 HoldOutKind = Annotated[str, typer.Option("--hold-out", help="auto, beams or points.")]
 
@@ -27,7 +38,7 @@ HoldOutKind = Annotated[str, typer.Option("--hold-out", help="auto, beams or poi
 def evaluate(
     context: typer.Context,
     source: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="A recording, or a frame folder with truth.")
+        Path, typer.Argument(metavar="INPUT", help="A recording, a frame folder or a data set.")
     ],
     model: Annotated[
         list[str] | None, typer.Option(help="A name or a checkpoint's path; may be repeated.")
@@ -59,22 +70,52 @@ def evaluate(
         ),
     ] = None,
     pattern: Annotated[
-        list[str] | None, typer.Option(help="For a folder: random:N, golden:N or beams:N; repeat.")
+        list[str] | None,
+        typer.Option(
+            help="For a data set: random, halton, golden, plastic, r2 or poisson, alone or as "
+            "golden:500; beams:N; or sensor. May be a list."
+        ),
+    ] = None,
+    samples: Annotated[
+        list[str] | None, typer.Option(help="Counts for the patterns that have none: 5,50,500.")
+    ] = None,
+    beams: Annotated[
+        list[str] | None, typer.Option(help="Thin 64-beam scans to these counts: 4,16,64.")
+    ] = None,
+    outliers: Annotated[
+        list[str] | None, typer.Option(help="Shares of gross outliers in the samples: 0,5%.")
+    ] = None,
+    monocular: Annotated[str, typer.Option(help="For a data set: the estimator of mspn.")] = "",
+    priors: Annotated[
+        Path | None, typer.Option(help="A data set's precomputed monocular maps, NAME.npy.")
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(help="Write a data set's figures to a .csv or .md file.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Plot them against the count: .png, .svg or .pdf.")
+    ] = None,
+    submission: Annotated[
+        Path | None, typer.Option(help="Write the depth as a .zip for KITTI's benchmark.")
     ] = None,
     device: options.Device = "",
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Score models on a recording, with or without truth, or on a frame folder."""
+    """Score models on a recording, with or without truth, or on a data set."""
     limits = [_limit(text) for text in fail_above or ()]
-    if (source / "dataset.yaml").exists() or (
-        (source / "rgb").is_dir() and not (source / "rgb.txt").exists()
-    ):
-        refuse(context, set(context.params) - set(_FOR_FOLDERS), "is not for a frame folder")
-        rows = list(_score_folder(source, model or ["realtime"], pattern, device or "auto"))
-        columns = ["model", "pattern", "rmse_mm", "mae_mm", "uncertainty_mm", "rel", "valid"]
-        tables.show(rows, as_json, columns)
-        return _enforce(limits, rows)
+    if _is_dataset(source, any(context.params[name] for name in _ONLY_FOR_FOLDERS)):
+        from depth_completion_ros.cli import sweep
+        from depth_completion_ros.training.datasets import open_dataset
+
+        frames = open_dataset(source)
+        unfit = set(context.params) - _ONLY_FOR_FOLDERS - _FOR_BOTH
+        refuse(context, unfit, "is not for a frame folder or a data set")
+        inputs = sweep.expand(frames, pattern, samples, beams, outliers)
+        outputs = sweep.Outputs(table, plot, submission)
+        outputs.claim(source, overwrite)
+        models = sweep.open_models(model or ["realtime"], device or "auto", monocular, priors)
+        return _enforce(limits, sweep.sweep(frames, *models, inputs, every, outputs, as_json))
 
     from depth_completion_ros import bags
     from depth_completion_ros.completer import Completer
@@ -83,7 +124,7 @@ def evaluate(
     from depth_completion_ros.evaluation.trials import Replay, trials
     from depth_completion_ros.networks.interpolation import METHODS
 
-    refuse(context, {"pattern"}, "is for a frame folder; a recording takes --hold-out")
+    refuse(context, _ONLY_FOR_FOLDERS, "is for a frame folder; a recording takes --hold-out")
     if truth or recorded:
         refuse(context, {"hold_out"}, "does not go with --truth or --recorded")
     if not recorded:
@@ -147,21 +188,20 @@ def evaluate(
     _enforce(limits, result.rows)
 
 
-def _score_folder(
-    folder: Path, models: list[str], patterns: list[str] | None, device: str
-) -> Iterator[dict[str, Any]]:
-    from depth_completion_ros.completer import Completer
-    from depth_completion_ros.evaluation.protocol import default_pattern, score
-    from depth_completion_ros.evaluation.tally import in_millimetres
-    from depth_completion_ros.training.folders import FrameFolder
+def _is_dataset(source: Path, asked: bool) -> bool:
+    """A TUM sequence or a KITTI drive can be either, and is a recording unless `asked` for frames.
 
-    frames = FrameFolder(folder)
-    for name in models:
-        completer = Completer(name, device)
-        for samples in patterns or [default_pattern(frames)]:
-            options.note(f"{name} at {samples}: {len(frames.names)} frames, {completer.runtime}")
-            figures = score(completer, ((n, frames.read(n)) for n in frames.names), samples)
-            yield {"model": name, "pattern": samples, **in_millimetres(figures)}
+    A folder that is neither counts as a data set, whose reader says what it expected.
+    """
+    from depth_completion_ros.bags import files, kitti, tum
+    from depth_completion_ros.training.datasets import is_dataset
+
+    if (source / "dataset.yaml").exists():
+        return True
+    if kitti.is_drive(source) or tum.is_sequence(source):
+        return asked and is_dataset(source)
+    inside = chain(source.glob("*"), source.glob("*/*"))
+    return is_dataset(source) or (source.is_dir() and not any(map(files.storage_of, inside)))
 
 
 def _truth(recording: "Recording", name: str, roles: dict[str, str], settings: Settings) -> "Truth":

@@ -1,13 +1,20 @@
-"""Print rows of figures."""
+"""Print and write rows of figures."""
 
+import csv
 import json
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+SUFFIXES = (".csv", ".md")
 
-def show(rows: Sequence[dict[str, Any]], as_json: bool, columns: Sequence[str]) -> None:
-    """Print every figure as JSON, or a table of `columns`."""
+
+def show(
+    rows: Sequence[dict[str, Any]], as_json: bool, columns: Sequence[str], fold: bool = True
+) -> None:
+    """Print every figure as JSON, or a table of `columns` whose cells `fold` to fit the screen."""
     if as_json:
         show_json(list(rows))
         return
@@ -16,8 +23,35 @@ def show(rows: Sequence[dict[str, Any]], as_json: bool, columns: Sequence[str]) 
 
     table = Table(*(Column(name, overflow="fold") for name in columns), box=None)
     for row in rows:
-        table.add_row(*(_cell(_known(row.get(name))) for name in columns))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+        table.add_row(*(_cell(row.get(name)) for name in columns))
+    Console(markup=False, emoji=False, highlight=False, width=None if fold else 10_000).print(table)
+
+
+def write(file: Path, rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:
+    """Write every figure as CSV, or `columns` as Markdown, by the file's suffix."""
+    if file.suffix.lower() == ".md":
+        cells = ([_escaped(_cell(row.get(name))) for name in columns] for row in rows)
+        file.write_text(markdown(columns, cells) + "\n", "utf-8", "replace")
+        return
+    with file.open("w", encoding="utf-8", errors="replace", newline="") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]))
+        writer.writeheader()
+        for row in _known(list(rows)):
+            writer.writerow({name: _no_formula(value) for name, value in row.items()})
+
+
+def markdown(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    """A table of cells that are Markdown already."""
+    return "\n".join(f"| {' | '.join(line)} |" for line in (heads, ["---"] * len(heads), *lines))
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.splitlines()))
+
+
+def _no_formula(value: Any) -> Any:
+    """A spreadsheet would run text that starts so."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
 
 def show_assessment(rows: Sequence[dict[str, Any]]) -> None:
@@ -49,6 +83,6 @@ def _known(value: Any) -> Any:
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, float):
+    if isinstance(value := _known(value), float):
         return f"{value:.3f}" if value < 1 else f"{value:.1f}"
     return "" if value is None else str(value)

@@ -60,15 +60,25 @@ def blobs(shape: tuple, share: float, rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(field, shape[::-1], interpolation=cv2.INTER_CUBIC) < share
 
 
-def thin_beams(scan: np.ndarray, K: np.ndarray, every: int, phase: float = 0.0) -> np.ndarray:
+def thin_beams(scan: np.ndarray, K: np.ndarray, every: float, phase: float = 0.0) -> np.ndarray:
     """Keep one beam in `every` of a projected KITTI scan, whose LiDAR is 8 cm above the camera."""
     v, u = np.divmod(np.flatnonzero(scan > 0), scan.shape[1])
     x, y = (u - K[0, 2]) / K[0, 0], (v - K[1, 2]) / K[1, 1]
     dip = np.degrees(np.arctan2(y + 0.08 / np.maximum(scan[v, u], 1), np.hypot(x, 1)))
-    dropped = np.round(dip / KITTI_BEAM_DEG + phase) % every != 0
+    # The nudge keeps a multiple of a fractional `every` from rounding to just below itself.
+    dropped = (np.round(dip / KITTI_BEAM_DEG + phase).astype(float) + 1e-6) % every >= 1
     thinned = scan.copy()
     thinned[v[dropped], u[dropped]] = 0
     return thinned
+
+
+def with_outliers(sparse: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Make a `share` of the samples gross outliers: 2 to 4 times too near or, as often, too far."""
+    pixels = np.flatnonzero(sparse > 0)
+    wrong = rng.choice(pixels, int(share * len(pixels) + 0.5), replace=False)
+    spoilt = sparse.copy()
+    spoilt.ravel()[wrong] *= 2 ** (rng.uniform(1, 2, len(wrong)) * rng.choice((-1, 1), len(wrong)))
+    return spoilt
 
 
 def _mask(shape: tuple, u: np.ndarray, v: np.ndarray) -> np.ndarray:
