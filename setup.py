@@ -65,6 +65,7 @@ setup(
         "safetensors>=0.4",
         "scipy>=1.8",
         "threadpoolctl>=3",
+        "tensorboardX>=2.6",
         "typer>=0.15.4",
         "zstandard>=0.17",
     ],

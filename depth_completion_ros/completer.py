@@ -11,6 +11,7 @@ from depth_completion_ros.networks.checkpoint import read_checkpoint
 from depth_completion_ros.networks.interpolation import METHODS
 from depth_completion_ros.networks.realtime_frame import RealtimeFrames, find_samples
 from depth_completion_ros.settings import Settings
+from depth_completion_ros.threads import limit_threads
 
 if TYPE_CHECKING:
     from depth_completion_ros.networks.published import PublishedFrames
@@ -57,6 +58,7 @@ class Completer:
 
             self._frames = PublishedFrames(checkpoint, checked.device, checked.threads, monocular)
             self._uses_monocular = self._frames.network.uses_monocular
+        limit_threads(checked.threads)
 
     @property
     def runtime(self) -> str:

@@ -82,7 +82,11 @@ def _setting(default: Any, description: str, **rules: Any) -> Any:
 class Settings:
     """All settings, checked on construction. Lengths are metres and times are seconds."""
 
-    model: str = _setting("realtime", "A model's name, or the path of a checkpoint.", live=False)
+    model: str = _setting(
+        "realtime",
+        "realtime, gnn, gnn-baseline, mspn, nearest, linear, or the path of a checkpoint.",
+        live=False,
+    )
     device: str = _setting(
         "auto",
         "Where the network runs. auto takes CUDA, else the fastest CPU runtime.",

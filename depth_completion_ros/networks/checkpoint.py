@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -106,8 +107,16 @@ def write_checkpoint(network: "nn.Module", path: Path) -> None:
         "architecture": architecture,
         "sha256": _digest(architecture, weights),
     }
+    write_atomically(path, save(weights, header))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """After a kill or a power cut, `path` holds either what it held or all of `content`."""
     partial = path.with_suffix(".partial")
-    partial.write_bytes(save(weights, header))
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
     partial.replace(path)
 
 

@@ -1,5 +1,6 @@
 """A training recipe: the YAML file that says what to train, on what, and for how long."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,14 +8,15 @@ from typing import Any
 import yaml
 
 from depth_completion_ros.errors import InputError
+from depth_completion_ros.networks.checkpoint import NETWORKS
 from depth_completion_ros.networks.features import STRIDE
 from depth_completion_ros.resources import config_dir
-from depth_completion_ros.training.folders import FrameFolder
+from depth_completion_ros.training.datasets import Dataset, open_dataset
 
 
 @dataclass(frozen=True)
 class Source:
-    """A frame folder under the data folder, or the procedural `rooms` or `streets`."""
+    """A data set under the data folder, or the procedural `rooms` or `streets`."""
 
     name: str
     share: float
@@ -64,9 +66,9 @@ class Recipe:
     mixed_precision: bool | None = None
     """bfloat16 where it is safe; by default, on a GPU that has it."""
 
-    def open(self, source: Source) -> FrameFolder:
+    def open(self, source: Source) -> Dataset:
         """The frames of a source that is not generated."""
-        return FrameFolder(self.data / source.name)
+        return open_dataset(self.data / source.name)
 
 
 def load_recipe(recipe: str, data: Path, overrides: dict[str, Any]) -> Recipe:
@@ -79,6 +81,8 @@ def load_recipe(recipe: str, data: Path, overrides: dict[str, Any]) -> Recipe:
         fields = {**yaml.safe_load(path.read_bytes()), **overrides}
         fields["sources"] = tuple(Source(**source) for source in fields["sources"])
         fields["crop"] = tuple(fields.get("crop", Recipe.crop))
+        tune = fields.get("tune", ())
+        fields["tune"] = (tune,) if isinstance(tune, str) else tuple(map(str, tune))
         for key in {"learning_rate", "weight_decay", "paste"} & fields.keys():
             fields[key] = float(fields[key])  # YAML takes 1e-3 for text
         loaded = Recipe(data, **fields)
@@ -91,6 +95,16 @@ def load_recipe(recipe: str, data: Path, overrides: dict[str, Any]) -> Recipe:
             raise ValueError(f"crop must be [rows, columns], in multiples of {STRIDE}")
         if not loaded.sources or min(source.share for source in loaded.sources) <= 0:
             raise ValueError("it needs sources, each with a positive share")
+        if loaded.network not in ("", *NETWORKS):
+            raise ValueError(f"network must be one of {', '.join(NETWORKS)}")
+        if loaded.optimiser not in ("muon", "adamw"):
+            raise ValueError("optimiser must be muon or adamw")
+        if loaded.mixed_precision not in (None, True, False):
+            raise ValueError("mixed_precision must be true or false")
+        if not isinstance(loaded.seed, int) or not 0 <= loaded.seed < 2**32:
+            raise ValueError("seed must be a whole number from 0 to 2^32 - 1")
+        if not 0 < loaded.learning_rate < math.inf or not 0 <= loaded.weight_decay < math.inf:
+            raise ValueError("learning_rate must be positive, and weight_decay not negative")
     except KeyError as error:
         raise InputError(f"the recipe {path} lacks {error}") from error
     except (yaml.YAMLError, TypeError, ValueError) as error:

@@ -18,6 +18,7 @@ from depth_completion_ros.evaluation.holdout import HoldOut
 from depth_completion_ros.evaluation.trials import Replay, trials
 from depth_completion_ros.networks.checkpoint import read_checkpoint, write_checkpoint
 from depth_completion_ros.networks.interpolation import METHODS
+from depth_completion_ros.networks.published import torch_device
 from depth_completion_ros.pipeline.monitor import Log
 from depth_completion_ros.settings import Settings
 from depth_completion_ros.training import trainer
@@ -68,7 +69,13 @@ class Tuning:
         """`read` gives the messages of a stretch; the model to tune is that of `settings`."""
         if settings.model in METHODS:
             raise InputError(f"{settings.model} is interpolation, and has no weights to tune")
-        self._network = read_checkpoint(settings.model).network()
+        checkpoint = read_checkpoint(settings.model)
+        if checkpoint.name != "realtime":
+            raise InputError(
+                f"only the realtime network is tuned on a recording; train {checkpoint.name} "
+                "from a recipe, with --start-from"
+            )
+        self._network = checkpoint.network()
         self._settings, self._kind = settings, hold_out
         self._replay = lambda stretch, log: Replay(read(stretch, roles), roles, settings, log)
         first_s, last_s = _sensed_s(recording, roles)
@@ -88,7 +95,7 @@ class Tuning:
         """Train, telling the share of the time that is gone, and return the number of steps."""
         if self._settings.threads:
             torch.set_num_threads(self._settings.threads)
-        where, rig, steps = trainer.torch_device(self._settings.device), {"rig": self.rig}, 0
+        where, rig, steps = torch_device(self._settings.device), {"rig": self.rig}, 0
         for share in trainer.train_for(seconds, self._network, RECIPE, rig, where, workers):
             on_step(share)
             steps += 1
