@@ -8,6 +8,7 @@ from depth_completion_ros.errors import InputError
 from depth_completion_ros.sampling import sensors
 from depth_completion_ros.settings import Settings
 from depth_completion_ros.training import scenes
+from depth_completion_ros.training.scene import cut_textures
 from models import box_before_wall, camera, rmse, sampled
 
 
@@ -92,10 +93,10 @@ def test_a_hole_in_a_dense_scan_is_invalid(completer):
 
 
 def test_the_sky_is_invalid_even_between_samples(completer):
-    rng, textures = np.random.default_rng(123), scenes.cut_textures([], 16)
+    rng, textures = np.random.default_rng(123), cut_textures([], 16)
     sky = published = 0
     for _ in range(8):
-        frame = scenes.street(rng, textures)
+        frame = scenes.street(rng, textures).photograph()
         sparse = sensors.beams(frame.depth, frame.K, 16, rng)
         valid = completer.complete(frame.rgb, sparse, frame.K).valid
         sky += np.isinf(frame.depth).sum()

@@ -11,10 +11,11 @@ from depth_completion_ros.errors import InputError
 from depth_completion_ros.evaluation.metrics import metrics, trust_metrics
 from depth_completion_ros.networks.checkpoint import read_checkpoint
 from depth_completion_ros.resources import config_dir
-from depth_completion_ros.training import augment, raycast, scenes, trainer
+from depth_completion_ros.training import augment, raycast, trainer
 from depth_completion_ros.training.examples import Batches
 from depth_completion_ros.training.folders import Frame, FrameFolder, write_frame
 from depth_completion_ros.training.recipe import load_recipe
+from depth_completion_ros.training.scene import cut_textures
 from models import box_before_wall, camera
 
 RECIPE = """
@@ -125,7 +126,7 @@ def test_rays_end_on_the_shape(kind):
         axes,
         (1, 0.5, 0.7),
     )
-    _, depth = raycast.render(shape, scenes.cut_textures([], 1), K, (90, 120), np.zeros(3))
+    _, depth = raycast.render(shape, cut_textures([], 1), K, (90, 120), np.zeros(3))
     v, u = np.nonzero(np.isfinite(depth))
     points = np.column_stack([u, v, np.ones_like(u)]) @ np.linalg.inv(K).T * depth[v, u, None]
     a, b, c = np.abs((points - [0.3, 0, 4]) @ axes.T / [1, 0.5, 0.7]).T

@@ -13,6 +13,7 @@ from depth_completion_ros.evaluation.protocol import default_pattern, sparse_inp
 from depth_completion_ros.sampling.sensors import beams
 from depth_completion_ros.training import scenes
 from depth_completion_ros.training.folders import Frame, FrameFolder
+from depth_completion_ros.training.scene import cut_textures
 
 MAX_FRAMES = 12
 
@@ -54,9 +55,9 @@ def load_cases(folder: Path | None, pattern: str) -> list[Case]:
         frames = {name: source.read(name) for name in names}
         pattern = pattern or default_pattern(source)
     else:
-        rng, textures, frames = np.random.default_rng(0), scenes.cut_textures([], 16), {}
+        rng, textures, frames = np.random.default_rng(0), cut_textures([], 16), {}
         for name in "abcd":
-            street = scenes.street(rng, textures)
+            street = scenes.street(rng, textures).photograph()
             assert street.depth is not None
             depth = np.nan_to_num(street.depth, posinf=0)
             frames[name] = Frame(street.rgb, street.K, depth, beams(depth, street.K, 64, rng))

@@ -17,6 +17,7 @@ from depth_completion_ros.training.augment import View
 from depth_completion_ros.training.folders import Frame, FrameFolder
 from depth_completion_ros.training.inputs import close_gaps, draw_samples, plain_samples
 from depth_completion_ros.training.recipe import Recipe
+from depth_completion_ros.training.scene import cut_textures
 
 SCENE_POOL = 48
 """A loader draws from its latest so many scenes of each kind, and renders one more a batch."""
@@ -62,12 +63,12 @@ class Batches(Dataset):
                 self._views[source.name] = [_view(folder.read(n), source.outdoor) for n in names]
         photographs = [view.rgb for views in self._views.values() for view in views]
         photographs += [rgb for source in self._measured.values() for rgb in source.images]
-        self._textures = scenes.cut_textures(photographs)
+        self._textures = cut_textures(photographs)
         self._scene = lru_cache(len(scenes.SCENES) * 2 * SCENE_POOL)(self._render)
 
     def _render(self, kind: str, number: int) -> View:
         rng = np.random.default_rng([self._recipe.seed, number, len(kind)])
-        frame = scenes.SCENES[kind](rng, self._textures)
+        frame = scenes.SCENES[kind](rng, self._textures).photograph()
         return View(frame.rgb, frame.K, frame.depth, None, frame.depth, kind == "streets")
 
     def _draw(self, name: str, step: int, rng: np.random.Generator) -> View:

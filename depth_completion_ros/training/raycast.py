@@ -33,8 +33,17 @@ def render(
     `textures` is N x TEXTURE_SIDE x TEXTURE_SIDE x 3 uint8. `light` points at the sun, and its
     length is the sun's share of the lighting.
     """
+    depth, hit = trace(shapes, K, size)
+    return _shade(shapes, textures, light.astype(np.float32), *_rays(K, size), depth, hit), depth
+
+
+def _rays(K: np.ndarray, size: tuple) -> tuple[np.ndarray, np.ndarray]:
     x = ((np.arange(size[1]) - K[0, 2]) / K[0, 0]).astype(np.float32)
-    y = ((np.arange(size[0]) - K[1, 2]) / K[1, 1]).astype(np.float32)
+    return x, ((np.arange(size[0]) - K[1, 2]) / K[1, 1]).astype(np.float32)
+
+
+def trace(shapes: np.ndarray, K: np.ndarray, size: tuple) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's depth, and the number of the shape that it shows: infinity and -1 for none."""
     signs = np.indices((2, 2, 2)).reshape(3, 8).T * 2 - 1
     corners = shapes["centre"][:, None] + (signs * shapes["half"][:, None]) @ shapes["axes"]
     ahead = corners[..., 2] > 0
@@ -44,8 +53,8 @@ def render(
     bounds[~ahead.any(1)] = 0
     bounds = np.clip(bounds, 0, size[::-1] * 2).astype(np.int64)
     depth, hit = np.full(size, np.inf, np.float32), np.full(size, -1, np.int32)
-    _trace(shapes, bounds, x, y, depth, hit)
-    return _shade(shapes, textures, light.astype(np.float32), x, y, depth, hit), depth
+    _trace(shapes, bounds, *_rays(K, size), depth, hit)
+    return depth, hit
 
 
 @kernel(fastmath=True, inline="always")
