@@ -101,7 +101,8 @@ class Peer:
 
     def unplug(self, *topics):
         for topic in topics:
-            self.node.destroy_publisher(self._publishers.pop(topic))
+            if topic in self._publishers:
+                self.node.destroy_publisher(self._publishers.pop(topic))
 
     def image(self, ms, rgb=RGB, info=INFO, **policies):
         if info:
