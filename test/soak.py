@@ -112,7 +112,7 @@ def main():
         command = node_command(
             model=arguments.model, threads=arguments.threads, calibration_file=rig
         )
-        # Without this the player itself loses frames. The node keeps the default transport.
+        # Without this the player itself loses frames.
         os.environ[PROFILE] = str(config_dir() / "fastdds_large_messages.xml")
         with running(["env", "-u", PROFILE, *command], rig.parent) as peer:
             passed = soak(peer, pinhole(width, height, 0.8 * width), arguments.frames)

@@ -7,6 +7,7 @@ from typing import Any
 
 from depth_completion_ros.errors import DepthCompletionError
 from depth_completion_ros.node.session import import_rclpy
+from depth_completion_ros.node.transport import allow_large_messages
 
 
 def main(args: list[str] | None = None) -> int:
@@ -29,6 +30,7 @@ def _run(args: list[str] | None) -> None:
 
     from depth_completion_ros.node.completion import CompletionNode
 
+    allow_large_messages()
     try:
         # rclpy's own handlers would shut the context down under a worker that is publishing.
         rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
