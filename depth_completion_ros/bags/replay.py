@@ -1,7 +1,9 @@
 """A recording through the pipeline, with no frame dropped for lack of time."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -51,22 +53,44 @@ def write_completed(
     bag: BagWriter | None,
     outputs: Iterable[str] = messages.OUTPUTS,
     exports: Sequence[Callable[[CompletedFrame], None]] = (),
+    in_step: bool = False,
 ) -> None:
     """Write the node's `outputs` for `stream`, and the transforms that place them in the world.
 
-    Each of `exports` gets every frame first.
+    Each of `exports` gets every frame first. The next frame is completed meanwhile, unless
+    `threads` is set, or `in_step` says that an export asks the pipeline about its frame.
     """
     topics = {name: Topic(f"{NODE}/{name}", messages.OUTPUTS[name]) for name in outputs}
-    for frame in completed_frames(
-        _copying_tf(stream, roles, bag) if bag else stream, roles, pipeline
-    ):
-        for export in exports:
-            export(frame)
-        if bag:
-            encoded = {t: messages.encode(name, frame, message_class) for name, t in topics.items()}
-            bag.write_together(frame.arrival_ns, encoded)
+    jobs = ready_jobs(_copying_tf(stream, roles, bag) if bag else stream, roles, pipeline)
+    serial = in_step or pipeline.settings.threads
+    results = (pipeline.process(job) for job in jobs) if serial else _one_ahead(jobs, pipeline)
+    with closing(results):
+        for frame in filter(None, results):
+            for export in exports:
+                export(frame)
+            if bag:
+                encoded = {t: messages.encode(n, frame, message_class) for n, t in topics.items()}
+                bag.write_together(frame.arrival_ns, encoded)
     if not pipeline.monitor.completed:
         raise InputError("\n  ".join(["no frame was completed", *pipeline.monitor.explain()]))
+
+
+def _one_ahead(
+    jobs: Iterator["Job"], pipeline: "Pipeline"
+) -> Generator[CompletedFrame | None, None, None]:
+    """The result of each job, while another thread works on the next. A third gains nothing."""
+    pending: deque[Future] = deque()
+    with ThreadPoolExecutor(1, "completion") as pool:
+        while True:
+            try:
+                pending.append(pool.submit(pipeline.process, next(jobs)))
+            except BaseException as end:  # of the input, or Ctrl-C: what was begun is kept
+                yield from (future.result() for future in pending)
+                if isinstance(end, StopIteration):
+                    return
+                raise
+            if len(pending) > 1:
+                yield pending.popleft().result()
 
 
 def _copying_tf(

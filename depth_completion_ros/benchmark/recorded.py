@@ -116,4 +116,5 @@ def _record(path: Path, sent: traffic.Traffic, frames: int) -> None:
 
 
 def _pipeline(subject: Subject, folder: Path) -> Pipeline:
-    return Pipeline(Settings(**traffic.rig_parameters(folder)), subject.completer)
+    settings = Settings(threads=subject.threads, **traffic.rig_parameters(folder))
+    return Pipeline(settings, subject.completer)

@@ -104,7 +104,8 @@ def run(
                 exports.append(fusion)
             began = time.perf_counter()
             with closing(options.with_progress(recording, roles)) as stream:
-                bags.write_completed(stream, roles, pipeline, bag, only or OUTPUTS, exports)
+                outputs, in_step = only or OUTPUTS, bool(fusion)
+                bags.write_completed(stream, roles, pipeline, bag, outputs, exports, in_step)
         if fusion:
             fusion.save(map_file, mesh)
     seconds = time.perf_counter() - began

@@ -61,7 +61,18 @@ def in_view(xyz: np.ndarray, camera_from_points: np.ndarray, camera: Camera) -> 
     return inside & xyz.any(axis=1)
 
 
-@kernel
+@kernel(inline="always")
+def _coordinate(knots: np.ndarray, row: int, point: tuple, between: tuple) -> float:
+    """One row of the projection, blended between two knots."""
+    (x, y, z), (this, after, fraction) = point, between
+    one = knots[this, row, 0] * x + knots[this, row, 1] * y + knots[this, row, 2] * z
+    two = knots[after, row, 0] * x + knots[after, row, 1] * y
+    one += knots[this, row, 3]
+    two += knots[after, row, 2] * z + knots[after, row, 3]
+    return one + fraction * (two - one)
+
+
+@kernel(error_model="numpy")
 def _project(
     xyz: np.ndarray,
     times_s: np.ndarray,
@@ -74,7 +85,7 @@ def _project(
 ) -> np.ndarray:
     projected = np.empty((len(xyz), 3), np.float32)
     low, right, bottom = bounds
-    pixel, count = np.zeros(3), 0
+    count = 0
     for i in range(len(xyz)):
         x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
         # NaN and infinity fail one of the comparisons below; (0, 0, 0) is "no return".
@@ -87,19 +98,15 @@ def _project(
                 continue
             this = min(max(int(position), 0), len(knots) - 2)
             after, fraction = this + 1, position - this
-        for row in (2, 0, 1):
-            one = knots[this, row, 0] * x + knots[this, row, 1] * y + knots[this, row, 2] * z
-            two = knots[after, row, 0] * x + knots[after, row, 1] * y
-            one += knots[this, row, 3]
-            two += knots[after, row, 2] * z + knots[after, row, 3]
-            pixel[row] = one + fraction * (two - one)
-            if pixel[2] < depths[0]:  # half of a sweep is behind the camera
-                break
-        depth = pixel[2]
+        point, between = (x, y, z), (np.uintp(this), np.uintp(after), fraction)
+        depth = _coordinate(knots, 2, point, between)
         if not depths[0] <= depth <= depths[1]:
             continue
-        u, v = pixel[0] / depth, pixel[1] / depth
-        if low <= u < right and low <= v < bottom:
+        u = _coordinate(knots, 0, point, between) / depth
+        if not low <= u < right:
+            continue
+        v = _coordinate(knots, 1, point, between) / depth
+        if low <= v < bottom:
             projected[count, 0], projected[count, 1], projected[count, 2] = u, v, depth
             count += 1
     return projected[:count]

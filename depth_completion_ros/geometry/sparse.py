@@ -7,6 +7,7 @@ import numpy as np
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import PosedPoints, project, z_buffer
 from depth_completion_ros.geometry.visibility import MAP_REACH, SCAN_REACH, Grid
+from depth_completion_ros.jit import kernel
 from depth_completion_ros.settings import Settings
 from depth_completion_ros.stopwatch import stage
 
@@ -63,8 +64,17 @@ class _View:
         self.cells = grid.cells(self.projected)
 
     def remove(self, marked: np.ndarray) -> None:
-        kept = np.flatnonzero(~marked)
-        self.projected, self.cells = self.projected.take(kept, 0), self.cells.take(kept, 0)
+        self.projected, self.cells = _without(self.projected, marked), _without(self.cells, marked)
+
+
+@kernel
+def _without(rows: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """Close the gaps that the marked rows of an N x 3 array leave, in place."""
+    count = 0
+    for i in range(len(rows)):
+        rows[count, 0], rows[count, 1], rows[count, 2] = rows[i, 0], rows[i, 1], rows[i, 2]
+        count += not marked[i]
+    return rows[:count]
 
 
 def why_too_few(

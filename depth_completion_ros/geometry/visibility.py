@@ -173,6 +173,10 @@ def _contradicted(cells: np.ndarray, grid: np.ndarray, tolerance: float, own: bo
         if not own and grid[row, column] > 0:
             contradicted[i] = True
             continue
+        if own and 0 < column < width - 1:  # most points agree with the next on their beam
+            left, right = grid[row, column - 1], grid[row, column + 1]
+            if min(abs(left - inverse), abs(right - inverse)) <= tolerance * inverse:
+                continue
         farther = nearer = ring = 0  # a bit for each quadrant, set by its first point
         limit, agreed, surrounded = WITNESS_REACH, False, False
         while ring < limit and not agreed:

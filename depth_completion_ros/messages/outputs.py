@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import cv2
 import numpy as np
 
 from depth_completion_ros.data import CompletedFrame
@@ -56,7 +57,8 @@ def whole_units(metres: np.ndarray, known: np.ndarray, scale: float) -> np.ndarr
 def _depth(metres: np.ndarray, known: np.ndarray, encoding: str) -> tuple[np.ndarray, str]:
     """REP 118: unknown is NaN in metres, and 0 in millimetres, as is what does not fit."""
     if encoding == "32FC1":
-        return np.where(known, metres, np.float32(np.nan)), encoding
+        unknown = np.full(metres.shape, np.nan, metres.dtype)
+        return cv2.copyTo(metres, known.view(np.uint8), unknown), encoding
     return whole_units(metres, known, 1000), encoding
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from depth_completion_ros.allocator import keep_freed_memory
 from depth_completion_ros.calibration import load_calibration
 from depth_completion_ros.data import (
     Calibration,
@@ -20,6 +21,7 @@ from depth_completion_ros.data import (
     Pose,
 )
 from depth_completion_ros.errors import InputError, ModelError
+from depth_completion_ros.geometry.backproject import coloured_cloud
 from depth_completion_ros.geometry.camera import Camera, turn, turn_matrix
 from depth_completion_ros.geometry.poses import MissingPose, PoseBuffer, Poses
 from depth_completion_ros.geometry.projection import PosedPoints
@@ -56,6 +58,7 @@ class Pipeline:
         poses: Poses | None = None,
         matcher: Matcher | None = None,
     ) -> None:
+        keep_freed_memory()
         settings = settings or Settings()
         self.calibration = Calibration()
         if settings.calibration_file:
@@ -170,7 +173,11 @@ class Pipeline:
         points = PosedPoints(xyz, np.eye(4)[None])
         sparse = sparse_depth([[points], [points]], camera, Settings())
         golden(sparse > 0, 10)
-        self.completer.complete(np.zeros((48, 64, 3), np.uint8), sparse, camera.matrix)
+        rgb, few = np.zeros((48, 64, 3), np.uint8), Settings(max_cloud_points=10)
+        self.completer.complete(rgb, sparse, camera.matrix)
+        coloured_cloud(
+            CompletedFrame(0, "", camera.info, rgb, sparse, sparse, sparse, sparse > 0, few)
+        )
 
     def project(self, job: Job) -> tuple[np.ndarray, np.ndarray]:
         """Return what the network is given, the rectified image and the sparse depth.
@@ -219,9 +226,8 @@ class Pipeline:
             raise Dropped(
                 "non_finite", "the model gave NaN or infinity; try device: torch, or other weights"
             )
-        valid = turn(result.valid.view(np.uint8), -job.turns).view(bool) & (
-            depth <= settings.max_range
-        )
+        valid = depth <= settings.max_range
+        valid &= turn(result.valid.view(np.uint8), -job.turns).view(bool)
         if (usable := self._usable(camera)) is not None:
             valid &= usable
         times.append(perf_counter())

@@ -1,6 +1,7 @@
 """Arriving points made ready for pairing: their kind, and the time of those in view."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
@@ -84,6 +85,9 @@ def _returns(xyz: np.ndarray) -> np.ndarray:
 
 def _packed(xyz: np.ndarray) -> np.ndarray:
     """One layout for the kernels, so that no driver's strides cause a compilation."""
+    if xyz.dtype == np.float32 and xyz.strides[1] == 4:
+        with suppress(ValueError):  # NumPy before 1.23 has no such view
+            return xyz.view("V12").copy().view(np.float32)
     packed = np.empty((len(xyz), 3), np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
         for axis in range(3):  # three long copies are quicker than N short ones
