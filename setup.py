@@ -19,6 +19,7 @@ ROS_WHEELS = [
 # Open3D's build without CUDA is a quarter of the download, and exists for x86 only.
 MAP = [f"open3d-cpu>=0.18; {X86}", "open3d>=0.18; platform_machine not in 'x86_64 AMD64'"]
 DEMO = ["scikit-image>=0.19"]
+MONOCULAR = ["transformers>=4.48"]
 
 
 def shared(folder: str, *patterns: str) -> list[tuple[str, list[str]]]:
@@ -73,8 +74,17 @@ setup(
         "ros-wheels": ROS_WHEELS,
         "demo": DEMO,
         "map": MAP,
+        "monocular": MONOCULAR,
         "test": [*DEMO, "pytest>=7"],
-        "dev": [*DEMO, "pytest>=7", "mypy", "ruff", "types-PyYAML", "onnxruntime>=1.16"],
+        "dev": [
+            *DEMO,
+            *MONOCULAR,
+            "pytest>=7",
+            "mypy",
+            "ruff",
+            "types-PyYAML",
+            "onnxruntime>=1.16",
+        ],
     },
     entry_points={
         "console_scripts": [

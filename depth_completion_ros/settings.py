@@ -94,6 +94,12 @@ class Settings:
         live=False,
     )
     threads: int = _setting(0, "CPU threads to use; 0 is automatic.", limits=(0, 256), live=False)
+    monocular: str = _setting(
+        "",
+        "The monocular estimator of mspn: a Hugging Face depth model's name or folder, or a "
+        "head's checkpoint. Empty is the shipped head.",
+        live=False,
+    )
 
     calibration_file: str = _setting(
         "",
@@ -149,7 +155,10 @@ class Settings:
     remove_hidden: bool = _setting(True, "Drop points that the camera cannot see.")
     remove_speckle: bool = _setting(True, "Drop lone returns in mid-air, such as rain and dust.")
     min_samples: int = _setting(
-        5, "With fewer samples in the image, no depth is published.", limits=(1, 1000000)
+        5,
+        "With fewer samples in the image, no depth is published. "
+        "At 0, mspn gives its monocular estimate when there are none.",
+        limits=(0, 1000000),
     )
     max_samples: int = _setting(
         0, "Thin denser input to this many samples; 0 keeps all.", limits=(0, 10000000)

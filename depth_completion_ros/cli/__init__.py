@@ -18,6 +18,7 @@ COMMANDS: list[str] = [
     "train",
     "export",
     "sample",
+    "monocular",
     "benchmark",
 ]
 
