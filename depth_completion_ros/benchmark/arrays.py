@@ -29,7 +29,7 @@ def compare(subjects: Sequence[Subject], cases: Sequence[Case], rounds: int) -> 
     for row in rows:
         row["speedup"] = slow["median_ms"] / row["median_ms"]
         if reference := eager.get(row["model"]):
-            row["over_torch"] = reference["median_ms"] / row["median_ms"]
+            row["vs_torch"] = reference["median_ms"] / row["median_ms"]
             if reference.get("rmse_mm"):
                 row["rmse_change_percent"] = 100 * (row["rmse_mm"] / reference["rmse_mm"] - 1)
     return [{"size": cases[0].size, "samples": samples} | row for row in rows]

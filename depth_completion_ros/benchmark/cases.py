@@ -12,7 +12,8 @@ from depth_completion_ros.errors import InputError
 from depth_completion_ros.evaluation.protocol import default_pattern, sparse_input
 from depth_completion_ros.sampling.sensors import beams
 from depth_completion_ros.training import scenes
-from depth_completion_ros.training.folders import Frame, FrameFolder
+from depth_completion_ros.training.datasets import open_dataset
+from depth_completion_ros.training.folders import Frame
 from depth_completion_ros.training.scene import cut_textures
 
 MAX_FRAMES = 12
@@ -48,9 +49,9 @@ class Case:
 
 
 def load_cases(folder: Path | None, pattern: str) -> list[Case]:
-    """Frames spread over a folder, or generated streets under a 64-beam LiDAR."""
+    """Frames spread over a data set, or generated streets under a 64-beam LiDAR."""
     if folder:
-        source = FrameFolder(folder)
+        source = open_dataset(folder)
         names = source.names[:: -(-len(source.names) // MAX_FRAMES)]
         frames = {name: source.read(name) for name in names}
         pattern = pattern or default_pattern(source)

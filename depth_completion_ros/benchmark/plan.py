@@ -6,18 +6,21 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
 
+import numpy as np
+
 from depth_completion_ros.benchmark import arrays, start
 from depth_completion_ros.benchmark.cases import Case
 from depth_completion_ros.benchmark.timing import Row, Subject
 from depth_completion_ros.completer import Completer
-from depth_completion_ros.errors import ModelError
+from depth_completion_ros.errors import DepthCompletionError, ModelError
 from depth_completion_ros.messages import backends
 from depth_completion_ros.runtimes import CPU_RUNTIMES
 
 SIZES = ("320x240", "640x480", "1216x352", "1280x720", "1920x1080")
 RATE_SIZE = "640x480"
 MODELS = ("realtime", "gnn", "gnn-baseline", "mspn", "nearest", "linear")
-DEVICES = ("auto", "cuda", *CPU_RUNTIMES)
+DEVICES = ("auto", "cuda", "openvino:f32", *CPU_RUNTIMES)
+_TRIAL = np.zeros((32, 32, 3), np.uint8), np.eye(32, dtype=np.float32), np.diag([32, 32, 1])
 
 
 def spelt_out(names: Sequence[str], everything: Sequence[str]) -> list[str]:
@@ -31,14 +34,15 @@ def load_subjects(
     models: Sequence[str], devices: Sequence[str], threads: int, tell: Callable[[str], None]
 ) -> list[Subject]:
     """Each model on each device. What only "all" asked for is left out if it cannot be loaded."""
+    if "all" in models:  # which does not ask for a download
+        os.environ["HF_HUB_OFFLINE"] = "1"
     subjects: dict[tuple[str, str], Subject] = {}
     for model in spelt_out(models, MODELS):
-        if model not in models:  # the models that were named have no such limit
-            os.environ["HF_HUB_OFFLINE"] = "1"
         for device in spelt_out(devices, DEVICES):
             try:
                 completer = Completer(model, device, threads)
-            except ModelError as error:
+                completer.complete(*_TRIAL)  # a model can wait until now to load its parts
+            except DepthCompletionError as error:
                 if model in models and device in devices:
                     raise
                 tell(f"left out {model} on {device}: {error}")

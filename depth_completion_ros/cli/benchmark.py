@@ -1,5 +1,6 @@
 """`depth-completion benchmark`."""
 
+from collections.abc import Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,39 +10,46 @@ import typer
 from depth_completion_ros.cli import options
 from depth_completion_ros.cli.tables import show, show_json
 
-_TIMES = ("median_ms", "p99_ms")
-_DOOR = ("size", "points", *_TIMES, "complete_ms", "ratio")
+_TIMES = ("median", "p99")
+_DOOR = ("size", "points", *_TIMES)
 # Each part's heading, and the columns of its table.
 _PARTS = {
     "complete": (
         "Completer.complete, arrays to arrays",
-        ("size", "samples", "model", "method", *_TIMES, "speedup", "over_torch", "rmse_change_%"),
+        ("size", "model", "method", *_TIMES, "speedup", "vs_torch", "rmse_%"),
     ),
-    "pipeline": ("Messages to messages, with the coloured cloud", _DOOR),
-    "run": ("run, a frame from bag to bag", _DOOR),
+    "pipeline": ("Messages to messages", (*_DOOR, "complete", "ratio")),
+    "run": ("run, a frame from bag to bag", (*_DOOR, "complete", "ratio")),
     "node": (
-        "The node at 10 Hz, from publishing the cloud to receiving the outputs",
-        (*_DOOR, "dropped_%", "cpu_%", "idle_cpu_%", "peak_mb"),
+        "The node at 10 Hz, publish to receipt",
+        (*_DOOR, "ratio", "dropped_%", "cpu_%", "idle_%", "peak_mb"),
     ),
     "rate": (
-        "The node with a 30 Hz camera, a 10 Hz LiDAR and trigger: image",
-        ("size", "points", *_TIMES, "sent", "output_hz", "dropped_%", "cpu_%", "peak_mb"),
+        "The node at 30 Hz, trigger: image",
+        (*_DOOR, "sent", "dropped_%", "cpu_%", "peak_mb"),
     ),
-    "scaling": (
-        "Messages to messages, as pixels plus points grow",
-        ("size", "points", *_TIMES, "load", "growth"),
-    ),
+    "scaling": ("Messages to messages, growing", (*_DOOR, "load", "growth")),
     "start": (
-        "A warm start, to the first depth",
+        "Warm start to first depth",
         ("door", "model", "method", "seconds", "peak_mb", "loads"),
     ),
+}
+# So that a table fits a terminal; the JSON has the long names.
+_SHORT = {
+    "median_ms": "median",
+    "p99_ms": "p99",
+    "complete_ms": "complete",
+    "rmse_change_percent": "rmse_%",
+    "dropped_percent": "dropped_%",
+    "cpu_percent": "cpu_%",
+    "idle_cpu_percent": "idle_%",
 }
 Part = Enum("Part", {name: name for name in (*_PARTS, "all")}, type=str)  # type: ignore[misc]
 
 
 def benchmark(
     folder: Annotated[
-        Path | None, typer.Argument(help="A frame folder; without one, generated streets.")
+        Path | None, typer.Argument(help="A data set; without one, generated streets.")
     ] = None,
     part: Annotated[
         list[Part] | None, typer.Option(help="What to time; repeat. The default is complete.")
@@ -92,21 +100,27 @@ def benchmark(
 def _show(part: str, rows: list[dict[str, Any]]) -> None:
     heading, columns = _PARTS[part]
     measured = [row for row in rows if "left_out" not in row]
-    alike = measured and "method" not in columns
-    print(heading + (": {model}, {method}".format(**measured[0]) if alike else ""))
-    if measured:
-        lines = [{k.replace("percent", "%"): v for k, v in row.items()} for row in measured]
-        show(lines, False, [name for name in columns if any(name in line for line in lines)])
-    for row in rows:
-        if "left_out" in row:
-            print(f"Left out: {row['left_out']}")
-    if part != "scaling" and (staged := [row for row in measured if row.get("stages")]):
-        names = [name for name in ("size", "points", "model", "method") if name in columns]
-        lines = [
-            {name: row[name] for name in names} | {"stage": stage} | times
-            for row in staged
-            for stage, times in row["stages"].items()
+    if measured and "method" not in columns:
+        heading += " ({model}, {method})".format(**measured[0])
+    print(heading + (", in ms" if measured and "median" in columns else ""))
+    _table(measured, columns)
+    if "left_out" in rows[-1]:
+        print(f"Left out: {rows[-1]['left_out']}")
+    if part in ("complete", "pipeline"):
+        stages = [
+            row | {"stage": name} | times
+            for row in measured
+            for name, times in row["stages"].items()
         ]
-        print()
-        show(lines, False, list(lines[0]))
-    print(flush=True)
+        _table(stages, [*columns[: columns.index("median")], "stage", *_TIMES])
+
+
+def _table(rows: list[dict[str, Any]], columns: Sequence[str]) -> None:
+    lines = [
+        {_SHORT.get(name, name): value for name, value in row.items()}
+        | {"method": row.get("method", "").removesuffix(" on the CPU")}
+        for row in rows
+    ]
+    if lines:
+        show(lines, False, [name for name in columns if any(name in line for line in lines)])
+        print(flush=True)
