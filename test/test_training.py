@@ -10,10 +10,12 @@ from depth_completion_ros.cli import app
 from depth_completion_ros.errors import InputError
 from depth_completion_ros.evaluation.metrics import metrics, trust_metrics
 from depth_completion_ros.networks.checkpoint import read_checkpoint
+from depth_completion_ros.networks.realtime import Realtime
 from depth_completion_ros.resources import config_dir
 from depth_completion_ros.training import augment, raycast, trainer
 from depth_completion_ros.training.examples import Batches
 from depth_completion_ros.training.folders import Frame, FrameFolder, write_frame
+from depth_completion_ros.training.realtime_task import RealtimeTask
 from depth_completion_ros.training.recipe import load_recipe
 from depth_completion_ros.training.scene import cut_textures
 from models import box_before_wall, camera
@@ -102,9 +104,10 @@ def test_held_out_frames_never_reach_a_batch(folder):
 def test_batches_of_generated_scenes_are_repeatable_and_sound(folder):
     sources = [{"name": "rooms", "share": 1}, {"name": "streets", "share": 1}]
     recipe = recipe_in(folder, sources=sources, batch=16)
-    first, again = (Batches(recipe, 1)[3] for _ in range(2))
+    first, again = (RealtimeTask(recipe, 1, Realtime())[3] for _ in range(2))
     torch.testing.assert_close(first, again, rtol=0, atol=0)
-    assert first.nodes.isfinite().all() and (first.unit > 0).all() and (first.truth >= 0).all()
+    _, nodes, truth, unit = first
+    assert nodes.isfinite().all() and (unit > 0).all() and (truth >= 0).all()
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -153,7 +156,7 @@ def test_metrics_by_hand():
         ("steps", "stpes", "stpes"),
         ("[64, 96]", "[60, 96]", "multiples of 32"),
         ("batch: 4", "batch: [4", "not valid"),
-        ("name: boxes", "name: absent", "not a frame folder"),
+        ("name: boxes", "name: absent", "absent does not exist"),
         ("hold_out: 1", "hold_out: 3", "has 3 frames"),
         ("random:150", "randm:150", "a pattern is"),
     ],

@@ -23,7 +23,7 @@ MAX_MINUTES = 7 * 24 * 60
 def train(
     context: typer.Context,
     data: Annotated[
-        Path | None, typer.Argument(help="The folder that holds the recipe's frame folders.")
+        Path | None, typer.Argument(help="The folder that holds the recipe's data sets.")
     ] = None,
     output: Annotated[
         Path | None,
@@ -122,22 +122,24 @@ def _from_recipe(
     workers: int,
     as_json: bool,
 ) -> None:
-    from depth_completion_ros.training import trainer
+    from depth_completion_ros.training import processes, trainer
     from depth_completion_ros.training.recipe import load_recipe
 
     loaded = load_recipe(recipe, data, {"steps": steps} if steps else {})
-    with _progress("Training", loaded.steps) as advance:
+    first = processes.is_first()
+    with _progress("Training", loaded.steps, first) as advance:
         for report in trainer.train(loaded, output, start_from, device, workers, advance):
             text = ", ".join(f"{name} {value:.5g}" for name, value in report.items())
             print(json.dumps(report) if as_json else text, flush=True)
-    options.note(f"The best weights are in {output / trainer.BEST}")
+    if first:
+        options.note(f"The best weights are in {output / trainer.BEST}")
 
 
 @contextmanager
-def _progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
+def _progress(title: str, total: float, shown: bool = True) -> Iterator[Callable[[float], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
+    with Progress(console=Console(stderr=True), redirect_stdout=False, disable=not shown) as bar:
         task = bar.add_task(title, total=total)
         yield lambda done: bar.update(task, completed=done)

@@ -15,6 +15,8 @@ class View(Frame):
     surface: np.ndarray | None = None
     """What simulated sensors measure: the truth, with its small gaps closed."""
     outdoor: bool = False
+    exact: bool = False
+    """It is generated, so that its truth is sharp, whole, and in line with its image."""
 
 
 def crop(
@@ -52,7 +54,7 @@ def crop(
     rgb = cv2.warpAffine(view.rgb, warp, size[::-1], borderMode=cv2.BORDER_REPLICATE)
     depth = cut(view.depth)
     surface = depth if view.surface is view.depth else cut(view.surface)
-    return View(rgb, K, depth, cut(view.lidar), surface, view.outdoor)
+    return replace(view, rgb=rgb, K=K, depth=depth, lidar=cut(view.lidar), surface=surface)
 
 
 def reshape(view: View, rng: np.random.Generator) -> View:

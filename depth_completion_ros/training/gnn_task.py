@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from depth_completion_ros.errors import InputError
 from depth_completion_ros.networks.gnn import encode
 from depth_completion_ros.training import augment
-from depth_completion_ros.training.recipe import Source
+from depth_completion_ros.training.recipe import Recipe, Source
 from depth_completion_ros.training.tasks import Task
 
 FIRST_STAGE = 0.25
@@ -16,6 +17,11 @@ FIRST_STAGE = 0.25
 
 class GnnTask(Task):
     """Mean squared error, of depth in per cent of its frame's mean."""
+
+    def __init__(self, recipe: Recipe, lanes: int, network: Any) -> None:
+        super().__init__(recipe, lanes, network)
+        if recipe.options:
+            raise InputError(f"this network takes no options, so not {recipe.options}")
 
     def example(
         self, source: Source, step: int, rng: np.random.Generator

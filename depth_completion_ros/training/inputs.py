@@ -6,15 +6,15 @@ import numpy as np
 from depth_completion_ros.sampling import patterns, sensors
 from depth_completion_ros.training.augment import View
 
-#                 indoors, outdoors
+#                 real rooms, generated rooms, outdoors
 SHARES = {
-    "random": (0.56, 0.07),
-    "golden": (0.14, 0.02),
-    "beams": (0.11, 0.80),
-    "rosette": (0.04, 0.05),
-    "corners": (0.08, 0.04),
-    "zones": (0.03, 0.00),
-    "holes": (0.04, 0.02),
+    "random": (0.56, 0.25, 0.05),
+    "golden": (0.14, 0.04, 0.01),
+    "beams": (0.11, 0.55, 0.86),
+    "rosette": (0.04, 0.06, 0.04),
+    "corners": (0.08, 0.05, 0.03),
+    "zones": (0.03, 0.02, 0.00),
+    "holes": (0.04, 0.03, 0.01),
 }
 BORDER = (16, 48)
 """Rows and columns by which a simulated LiDAR's view exceeds the camera's on each side."""
@@ -31,7 +31,8 @@ def draw_samples(view: View, rng: np.random.Generator) -> np.ndarray:
         return sparse
     assert view.surface is not None
     surface = np.where(view.surface < np.inf, view.surface, np.float32(0))
-    match rng.choice(list(SHARES), p=[share[view.outdoor] for share in SHARES.values()]):
+    column = 2 if view.outdoor else int(view.exact)
+    match rng.choice(list(SHARES), p=[share[column] for share in SHARES.values()]):
         case "random":
             sparse = surface * patterns.random(surface > 0, _count(rng), rng)
         case "golden":
@@ -53,9 +54,13 @@ def draw_samples(view: View, rng: np.random.Generator) -> np.ndarray:
     return sparse
 
 
-def plain_samples(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Exact random or golden samples, about one in 140 pixels."""
-    count = round(np.count_nonzero(depth) / 140 * rng.lognormal(0, 0.25))
+def plain_samples(depth: np.ndarray, rng: np.random.Generator, sparser: float = 0) -> np.ndarray:
+    """Exact random or golden samples, about one in 140 pixels.
+
+    With the chance `sparser`, anything from one in 60 to one in 2,000.
+    """
+    spacing = 60 * 33 ** rng.random() if rng.random() < sparser else 140 * rng.lognormal(0, 0.25)
+    count = round(np.count_nonzero(depth) / spacing)
     if rng.random() < 0.15:
         return depth * patterns.golden(depth > 0, count, rng.random())
     return depth * patterns.random(depth > 0, count, rng)
@@ -80,15 +85,17 @@ def _scan(view: View, surface: np.ndarray, kind: str, rng: np.random.Generator) 
     shape = tuple(side + 2 * border for side, border in zip(surface.shape, BORDER, strict=True))
     K = view.K.copy()
     K[:2, 2] += BORDER[::-1]
-    blocks = kind == "beams" and view.outdoor and rng.random() < 0.7
+    blocks = kind == "beams" and view.outdoor and rng.random() < (0.5 if view.exact else 0.9)
     if kind == "rosette":
         rays = sensors.rosette_rays(shape, int(1000 * 15 ** rng.random()), rng)
     elif blocks:
         dips = _DIPS_DEG + rng.normal(-0.3, 0.5) + rng.normal(0, 0.04, len(_DIPS_DEG))
         rays = sensors.spinning_rays(shape, K, np.radians(dips), np.radians(0.18), rng)
     else:
-        count = round(128 ** rng.random())
-        spacing = np.radians(rng.uniform(22, 90 if count > 16 else 40)) / count
+        count = round(128 ** rng.random() ** 0.5)
+        spacing = (
+            np.radians(rng.uniform(22, 90 if count > 16 and rng.random() < 0.5 else 45)) / count
+        )
         dips = (np.arange(count) - count / 2 + rng.random()) * spacing + rng.normal(0.03, 0.04)
         rays = sensors.spinning_rays(shape, K, dips, np.radians(rng.uniform(0.1, 0.5)), rng)
     if rng.random() < 0.5:
@@ -98,6 +105,9 @@ def _scan(view: View, surface: np.ndarray, kind: str, rng: np.random.Generator) 
         offset_m[0] = rng.uniform(-0.7, 0.7)
     error_px = rng.normal(0, 2 if rng.random() < 0.15 else 0.6, (2, 1)) * [[1], [0.5]]
     error_px = error_px + rng.normal(0, 0.3, (2, np.count_nonzero(rays)))
+    # The pipeline drops hidden points, so that a far return among near ones is often a real gap.
+    if view.exact and rng.random() < (0.35 if view.outdoor else 0.7):
+        offset_m, error_px = 0 * offset_m, error_px * rng.uniform(0, 0.6)
     sparse = sensors.cast(surface, rays, tuple(offset_m * K[0, 0]), error_px)
     _disturb(sparse, rng.uniform(0, 0.003), 0.002 * (rng.random() < 0.3), rng)
     return _thinned(sparse, view.K, rng) if blocks else sparse

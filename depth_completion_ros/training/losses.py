@@ -8,7 +8,11 @@ from depth_completion_ros.networks.realtime import Prediction
 
 
 def loss(prediction: Prediction, truth: Tensor, unit: Tensor) -> Tensor:
-    """The mean over a batch; see `Batch` for the arguments."""
+    """The mean over a batch.
+
+    `truth` is as `Prediction.depth`, with 0 for unknown and infinity for sky. `unit` is the mean
+    depth of each crop's whole frame, which its errors are measured against.
+    """
     sky = truth.isinf()
     known = ((truth > 0) & ~sky).float()
     truth = truth.masked_fill(known == 0, 1)

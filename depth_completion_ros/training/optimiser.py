@@ -13,14 +13,19 @@ class Optimiser:
     state, the learning rate included, lives in a few tensors that are changed in place.
     """
 
-    def __init__(self, network: nn.Module, weight_decay: float) -> None:
-        self._parameters = list(network.parameters())
+    def __init__(self, network: nn.Module, weight_decay: float, muon: bool = True) -> None:
+        """Without `muon` it is AdamW throughout. Only matrices decay."""
+        named = {name: value for name, value in network.named_parameters() if value.requires_grad}
+        self._parameters = list(named.values())
         self._decay = weight_decay
         self._matrices: dict[tuple, list[Tensor]] = defaultdict(list)
         self._others: list[Tensor] = []
-        for name, value in network.named_parameters():
-            hidden = value.ndim == 4 and min(value.shape[:2]) >= 16 and not name.startswith("head")
-            (self._matrices[value.shape] if hidden else self._others).append(value)
+        for name, value in named.items():
+            hidden = (
+                value.ndim in (2, 4) and min(value.shape[:2]) >= 16 and not name.startswith("head")
+            )
+            (self._matrices[value.shape] if hidden and muon else self._others).append(value)
+        self._decaying = [value for value in self._others if value.ndim > 1 and not muon]
         zeros = self._parameters[0].new_zeros
         self.rate = zeros(())
         self.state = {
@@ -33,6 +38,9 @@ class Optimiser:
     @torch.no_grad()
     def step(self) -> None:
         """Clip the gradients and apply them."""
+        for value in self._parameters:
+            if value.grad is None:
+                value.grad = torch.zeros_like(value)
         nn.utils.clip_grad_norm_(self._parameters, 1.0)
         for number, group in enumerate(self._matrices.values()):
             momentum = self.state[f"muon.{number}"]
@@ -41,6 +49,10 @@ class Optimiser:
             # Scaled to the size of an Adam step (Liu et al. 2025).
             direction *= 0.2 * max(momentum.shape[1:]) ** 0.5
             self._move(group, direction + self._decay * torch.stack(group).flatten(2))
+        if not self._others:
+            return
+        if self._decaying:
+            torch._foreach_mul_(self._decaying, 1 - self.rate * self._decay)
         gradient, steps = _gradient(self._others), self.state["adam.steps"].add_(1)
         mean, square = self.state["adam.moments"]
         mean = mean.lerp_(gradient, 0.1) / (1 - (0.1 * -steps).exp())

@@ -1,69 +1,70 @@
 """One step of training, and the state that it changes."""
 
+from typing import Any
+
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
-from depth_completion_ros.networks.realtime import Realtime
-from depth_completion_ros.training.examples import Batch
-from depth_completion_ros.training.losses import loss
+from depth_completion_ros.training import processes
 from depth_completion_ros.training.optimiser import Optimiser
+from depth_completion_ros.training.tasks import Task
 
 
-def _clip_crops(_head: object, inputs: tuple[Tensor, ...]) -> None:
-    """Hold the gradient that each crop sends into the network to the median of its batch.
+class _Objective(nn.Module):
+    """A task's loss as a `forward`, which is what DDP can wrap."""
 
-    A far edge outdoors sends ten times that of a room, and a few such crops would drown the rest.
-    """
+    def __init__(self, network: nn.Module, task: Task) -> None:
+        super().__init__()
+        self.network, self._task = network, task
 
-    def clip(gradient: Tensor) -> Tensor:
-        # Pooled, since it is errors that agree over a region that move the weights.
-        sizes = functional.avg_pool2d(gradient.float(), 4).flatten(1).norm(dim=1) + 1e-12
-        shares = (sizes.sort().values[len(sizes) // 2] / sizes).clamp(max=1)
-        return gradient * shares.to(gradient.dtype)[:, None, None, None]
-
-    if inputs[0].requires_grad:
-        inputs[0].register_hook(clip)
+    def forward(self, *batch: Tensor) -> Tensor:
+        return self._task.loss(self.network, batch)
 
 
 class Stepper:
-    """On a GPU the step is one CUDA graph: launching its small kernels would take longer."""
+    """On one GPU a capturable step is a CUDA graph, which saves launching its small kernels."""
 
-    def __init__(self, network: Realtime, weight_decay: float, example: Batch) -> None:
+    def __init__(self, network: Any, task: Task, example: tuple[Tensor, ...]) -> None:
+        recipe = task.recipe
         self._network = network.train()
         self._device = next(network.parameters()).device
-        self._optimiser = Optimiser(network, weight_decay)
-        self._batch = Batch(*(value.to(self._device, copy=True) for value in example))
+        cuda = self._device.type == "cuda"
+        # bfloat16 has the range of float32, so its gradients need no scaling.
+        native = cuda and torch.cuda.get_device_capability(self._device)[0] >= 8
+        self._mixed = native if recipe.mixed_precision is None else recipe.mixed_precision
+        self._optimiser = Optimiser(network, recipe.weight_decay, recipe.optimiser == "muon")
+        self._objective: nn.Module = _Objective(network, task)
         self._graph = None
-        network.head.register_forward_pre_hook(_clip_crops)
-        if self._device.type == "cuda":
+        if processes.count() > 1:
+            self._objective = DistributedDataParallel(self._objective, find_unused_parameters=True)
+        elif cuda and task.capturable:
+            self._batch = [value.to(self._device, copy=True) for value in example]
             before = {name: value.clone() for name, value in self.state().items()}
             stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
             torch.cuda.synchronize()
             with torch.cuda.stream(stream):
                 for _ in range(3):
-                    self._run()
+                    self._run(self._batch)
             with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-                self._loss = self._run()
+                self._loss = self._run(self._batch)
             self.restore(before)  # the warm-up that a capture needs is no part of the training
 
-    def _run(self) -> Tensor:
+    def _run(self, batch: list[Tensor]) -> Tensor:
         self._network.zero_grad()
-        cuda = self._device.type == "cuda"
-        with torch.autocast("cuda", torch.bfloat16, enabled=cuda, cache_enabled=False):
-            prediction = self._network(self._batch.features, self._batch.nodes)
-        value = loss(prediction, self._batch.truth, self._batch.unit)
+        with torch.autocast(self._device.type, torch.bfloat16, self._mixed, cache_enabled=False):
+            value = self._objective(*batch)
         value.backward()
         self._optimiser.step()
         return value.detach()
 
-    def __call__(self, batch: Batch, rate: float) -> Tensor:
+    def __call__(self, batch: list[Tensor], rate: float) -> Tensor:
         """Learn from `batch`; the loss returned is overwritten by the next call."""
         self._optimiser.rate.fill_(rate)
+        if self._graph is None:
+            return self._run(batch)
         for held, value in zip(self._batch, batch, strict=True):
             held.copy_(value, non_blocking=True)
-        if self._graph is None:
-            return self._run()
         self._graph.replay()
         return self._loss
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from depth_completion_ros.errors import InputError
 from depth_completion_ros.networks.checkpoint import network_name
 from depth_completion_ros.training.examples import Batches
 from depth_completion_ros.training.recipe import Recipe, Source
@@ -65,4 +66,9 @@ class Task(Dataset):
 def open_task(recipe: Recipe, lanes: int, network: Any) -> Task:
     """The task that trains `network`."""
     module, kind = TASKS[network_name(network)].split(".")
-    return getattr(import_module(f"{__package__}.{module}"), kind)(recipe, lanes, network)
+    try:
+        return getattr(import_module(f"{__package__}.{module}"), kind)(recipe, lanes, network)
+    except TypeError as error:
+        if not recipe.options:
+            raise
+        raise InputError(f"the recipe's options are not valid: {error}") from error

@@ -1,33 +1,40 @@
-"""Train from a recipe into an output folder, resuming whatever that folder holds."""
+"""Train any network from a recipe into an output folder, resuming whatever that folder holds."""
 
-import json
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from torch import Tensor
 from torch.utils.data import DataLoader
 
-from depth_completion_ros.completer import Completer
 from depth_completion_ros.errors import InputError, ModelError
-from depth_completion_ros.evaluation.protocol import score
-from depth_completion_ros.networks.checkpoint import read_checkpoint, write_checkpoint
-from depth_completion_ros.networks.realtime import Realtime
-from depth_completion_ros.runtimes.pytorch import cuda_device
-from depth_completion_ros.training.examples import Batch, Batches, Measured
-from depth_completion_ros.training.folders import Frame, FrameFolder
+from depth_completion_ros.networks.checkpoint import (
+    build_network,
+    network_name,
+    read_checkpoint,
+    write_checkpoint,
+)
+from depth_completion_ros.training import processes, runs
+from depth_completion_ros.training.examples import Measured
+from depth_completion_ros.training.realtime_task import RealtimeTask
 from depth_completion_ros.training.recipe import Recipe
+from depth_completion_ros.training.runs import BEST, LAST, STATE
 from depth_completion_ros.training.step import Stepper
+from depth_completion_ros.training.tasks import Task, open_task
+from depth_completion_ros.training.validation import Validation
 
-BEST, LAST, STATE, LOG = "best.safetensors", "last.safetensors", "state.safetensors", "log.jsonl"
+__all__ = ["BEST", "LAST", "STATE", "train", "train_for"]
+
 ECHO_LAG = 64
+CURVE_STEPS = 20
+SAVE_EVERY_S = 300.0
+"""The most work that a kill can cost, however rare the validations."""
 
 
 def train(
@@ -40,60 +47,104 @@ def train(
 ) -> Iterator[dict[str, Any]]:
     """Train up to `recipe.steps`, saving and yielding a report at each validation.
 
-    `start_from` names weights for a new run to begin with. `workers` processes make the batches;
-    with the same number of them and no echo, a resumed run ends as an unbroken one would.
+    `start_from` names weights for a new run to begin with. `workers` processes make the batches.
+    Under `torchrun`, every process must call this, and only the first yields.
     """
-    where = torch_device(device)
-    progress, saved = _read_state(output, recipe)
-    if progress["step"] >= recipe.steps:
-        return
-    network = Realtime(**progress["architecture"]) if saved else _network(recipe, start_from)
-    progress["architecture"] = network.architecture
-    validation = _validation(recipe)
-    steps = range(progress["step"], recipe.steps)
-    stepper, batches = _begin(network, recipe, steps, where, workers)
-    if saved:
-        stepper.restore(saved)
+    with processes.joined(device) as where:
+        progress, saved = processes.from_first(lambda: runs.read_state(output, recipe))
+        steps = range(progress["step"], recipe.steps)
+        if not steps:
+            return
+        torch.manual_seed(recipe.seed)
+        if saved:
+            network = build_network(progress["network"], progress["architecture"])
+        else:
+            network = _new_network(recipe, start_from)
+        progress |= {"network": network_name(network), "architecture": network.architecture}
+        validate = Validation(recipe) if processes.is_first() else None
+        task = open_task(recipe, max(workers, 1), network)
+        stepper, batches = _begin(network, task, steps, where, workers)
+        if saved:
+            stepper.restore(saved)
+        stretches = _stretches(stepper, batches, task, steps, on_step)
+        if validate is None:
+            deque(stretches, maxlen=0)
+            return
 
-    output.mkdir(parents=True, exist_ok=True)
-    _write_state(output, stepper, progress)
-    total, count, since = torch.zeros((), device=where), 0, time.monotonic()
+        with runs.open_journal(output, steps.start) as journal:
+            runs.write_state(output, stepper.state(), progress)
+            total, count, since = 0.0, 0, time.monotonic()
+            saved_at = since
+            for step, loss in stretches:
+                taken, progress["step"] = step - progress["step"], step
+                total, count = total + loss * taken, count + taken
+                journal.curves(step, {"train/loss": loss, "train/rate": _rate(recipe, step - 1)})
+                if not _validates(recipe, step):
+                    if time.monotonic() - saved_at > SAVE_EVERY_S:
+                        runs.write_state(output, stepper.state(), progress)
+                        saved_at = time.monotonic()
+                    continue
+                report = {"step": step, "loss": total / count}
+                report["crops_per_s"] = count * recipe.batch / (time.monotonic() - since)
+                scores = validate(network, output / LAST)
+                # The geometric mean weighs rooms and roads, sparse and dense, alike.
+                errors = list(scores.rmse_m.values())
+                merit = float(np.log(errors).mean()) if errors else -step
+                if merit < progress["best"]:
+                    write_checkpoint(network, output / BEST)
+                    progress["best"] = merit
+                journal.report(report | scores.rmse_m, scores.pictures)
+                # Last, so that a kill before it only repeats what led here.
+                runs.write_state(output, stepper.state(), progress)
+                yield report | scores.rmse_m
+                total, count, since = 0.0, 0, time.monotonic()
+                saved_at = since
+
+
+def _stretches(
+    stepper: Stepper,
+    batches: Iterator[list[Tensor]],
+    task: Task,
+    steps: range,
+    on_step: Callable[[int], None],
+) -> Iterator[tuple[int, float]]:
+    """Take the steps. Every few, and at each validation, yield their number and mean loss."""
+    recipe, losses = task.recipe, []
     for step, batch in zip(steps, batches, strict=False):
-        total += stepper(batch, recipe.learning_rate * _schedule(step, recipe.steps))
-        count += 1
+        # For dropout and the like, so that a resumed run draws what an unbroken one would.
+        seed = np.random.SeedSequence([recipe.seed, step, task.slots.start]).generate_state(1)
+        torch.manual_seed(int(seed[0]))
+        losses.append(stepper(batch, _rate(recipe, step)).clone())
         on_step(step + 1)
-        if (step + 1) % recipe.validate_every and step + 1 < recipe.steps:
-            continue
-        report = {"step": step + 1, "loss": total.item() / count}
-        report["crops_per_s"] = count * recipe.batch / (time.monotonic() - since)
-        write_checkpoint(network, output / LAST)
-        completer = Completer(output / LAST, str(where) if where.type == "cuda" else "torch")
-        rmse = {name: score(completer, *task)["rmse"] for name, task in validation.items()}
-        # The geometric mean weighs rooms and roads, sparse and dense, alike.
-        merit = float(np.log(list(rmse.values())).mean()) if rmse else -step
-        if merit < progress["best"]:
-            write_checkpoint(network, output / BEST)
-        progress |= {"step": step + 1, "best": min(merit, progress["best"])}
-        _write_state(output, stepper, progress)
-        with (output / LOG).open("a") as log:
-            print(json.dumps(report | rmse), file=log)
-        yield report | rmse
-        total, count, since = torch.zeros((), device=where), 0, time.monotonic()
+        if (step + 1) % CURVE_STEPS == 0 or _validates(recipe, step + 1):
+            loss = processes.gather(torch.stack(losses)).mean().item()
+            if not np.isfinite(loss):
+                raise ModelError(
+                    f"the loss is not finite by step {step + 1}; what was saved before is "
+                    "untouched. Try a lower learning_rate"
+                )
+            yield step + 1, loss
+            losses = []
+
+
+def _validates(recipe: Recipe, step: int) -> bool:
+    return step % recipe.validate_every == 0 or step == recipe.steps
 
 
 def train_for(
     seconds: float,
-    network: Realtime,
+    network: Any,
     recipe: Recipe,
     measured: Mapping[str, Measured],
     where: torch.device,
     workers: int,
 ) -> Iterator[float]:
-    """Train `network` in place, on a schedule set by the clock; yield each step's share of it.
+    """Train a `realtime` network in place, on a schedule set by the clock.
 
-    `recipe.steps` is the most that it takes.
+    It yields the share of the time that is gone at each step, of at most `recipe.steps`.
     """
-    stepper, batches = _begin(network, recipe, range(recipe.steps), where, workers, measured)
+    task = RealtimeTask(recipe, max(workers, 1), network, measured)
+    stepper, batches = _begin(network, task, range(recipe.steps), where, workers)
     started, share = time.monotonic(), 0.0
     for step, batch in enumerate(batches, 1):
         stepper(batch, recipe.learning_rate * _schedule(int(1000 * share), 1000))
@@ -103,31 +154,22 @@ def train_for(
             return
 
 
-def torch_device(device: str) -> torch.device:
-    """Where to train, for a value of the setting `device`."""
-    if device.startswith("cuda") or (device == "auto" and torch.cuda.is_available()):
-        return cuda_device("cuda" if device == "auto" else device)
-    return torch.device("cpu")
-
-
 def _begin(
-    network: Realtime,
-    recipe: Recipe,
-    steps: range,
-    where: torch.device,
-    workers: int,
-    measured: Mapping[str, Measured] | None = None,
-) -> tuple[Stepper, Iterator[Batch]]:
+    network: Any, task: Task, steps: range, where: torch.device, workers: int
+) -> tuple[Stepper, Iterator[list[Tensor]]]:
     """Start the loaders of these steps' batches, and move the network to its device."""
-    cuda = where.type == "cuda"
+    cuda, echo = where.type == "cuda", task.recipe.echo
+    _freeze(network, task.recipe.tune)
     cv2.setNumThreads(0)  # its pool does not survive the loader's fork
-    batches = Batches(recipe, max(workers, 1), measured)
-    example = batches[0]  # also compiles the kernels once, before the fork
+    task.slots = processes.slots(task.recipe.batch)
+    example = task[0]  # also compiles the kernels once, before the fork
+    # A resumed run makes again the earlier batches that are still to be repeated.
+    first = max(steps.start // echo - ECHO_LAG * (echo - 1), 0)
     loader = iter(
         DataLoader(
-            batches,
+            task,
             None,
-            sampler=range(steps.start // recipe.echo, -(-steps.stop // recipe.echo)),
+            sampler=range(first, -(-steps.stop // echo)),
             num_workers=workers,
             pin_memory=cuda,
             multiprocessing_context="fork" if workers else None,
@@ -136,17 +178,33 @@ def _begin(
     if cuda:
         torch.cuda.set_device(where.index or 0)
         torch.backends.cudnn.benchmark = True
-    network.to(where, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return Stepper(network, recipe.weight_decay, example), _echoed(loader, recipe.echo, where)
+    network.to(where, memory_format=torch.channels_last)
+    batches = islice(_echoed(loader, echo, where), steps.start - first * echo, None)
+    return Stepper(network, task, example), batches
 
 
-def _echoed(loader: Iterator[Batch], times: int, device: torch.device) -> Iterator[Batch]:
+def _freeze(network: Any, tune: tuple[str, ...]) -> None:
+    parameters = dict(network.named_parameters())
+    for prefix in tune:
+        if not any(name.startswith(prefix) for name in parameters):
+            parts = ", ".join(dict.fromkeys(name.split(".")[0] for name in parameters))
+            raise InputError(f"tune names {prefix!r}, but the network's parts are {parts}")
+    for name, value in parameters.items():
+        if tune and not name.startswith(tune):
+            value.requires_grad_(False)
+
+
+def _echoed(loader: Iterator[Any], times: int, device: torch.device) -> Iterator[list[Tensor]]:
     """Each batch `times` over, the repeats far enough apart to count almost as new ones."""
-    recent: deque[Batch] = deque(maxlen=1 + ECHO_LAG * (times - 1))
+    recent: deque[list[Tensor]] = deque(maxlen=1 + ECHO_LAG * (times - 1))
     for batch in loader:
-        recent.append(Batch(*(value.to(device, non_blocking=True) for value in batch)))
+        recent.append([value.to(device, non_blocking=True) for value in batch])
         for repeat in range(times):
             yield recent[max(len(recent) - 1 - ECHO_LAG * repeat, 0)]
+
+
+def _rate(recipe: Recipe, step: int) -> float:
+    return recipe.learning_rate * _schedule(step, recipe.steps)
 
 
 def _schedule(step: int, steps: int) -> float:
@@ -154,52 +212,23 @@ def _schedule(step: int, steps: int) -> float:
     return min((step + 1) / min(200, steps / 10), 1, (steps - step) / (0.7 * steps))
 
 
-def _network(recipe: Recipe, start_from: str | None) -> Realtime:
-    if start_from:
-        return read_checkpoint(start_from).network()
-    torch.manual_seed(recipe.seed)
+def _new_network(recipe: Recipe, start_from: str | None) -> Any:
+    """The starting weights as they are or, if the recipe names a larger network, inside that."""
+    start = read_checkpoint(start_from) if start_from else None
+    if start and recipe.network in ("", start.name):
+        return start.network()
+    if recipe.tune and not start:
+        raise InputError("a recipe with tune keeps most weights as they are; give --start-from")
+    name = recipe.network or "realtime"
     try:
-        return Realtime(**recipe.architecture)
+        network = build_network(name, recipe.architecture)
     except (TypeError, ValueError, IndexError) as error:
         raise InputError(f"the recipe's architecture is not valid: {error}") from error
-
-
-def _validation(recipe: Recipe) -> dict[str, tuple[list[tuple[str, Frame]], str]]:
-    """The held-out frames and the pattern of each figure. A bad one fails now, not in an hour."""
-    tasks = {}
-    for source in recipe.sources:
-        if source.hold_out:
-            folder = FrameFolder(recipe.data / source.name)
-            frames = [(name, folder.read(name)) for name in source.split(folder.names)[1]]
-            for pattern in source.validate:
-                score(Completer("nearest"), frames[:1], pattern)
-                tasks[f"{source.name} {pattern}"] = frames, pattern
-    return tasks
-
-
-def _read_state(output: Path, recipe: Recipe) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    """The progress and the tensors of the run in `output`, which must be of the same recipe."""
-    wanted = {key: value for key, value in asdict(recipe).items() if key not in ("data", "steps")}
-    wanted = json.loads(json.dumps(wanted))
-    if not (output / STATE).exists():
-        if any((output / name).exists() for name in (BEST, LAST)):
-            raise InputError(f"{output} holds weights but no {STATE}; train into another folder")
-        return {"step": 0, "best": np.inf, "recipe": wanted}, {}
-    try:
-        with safe_open(output / STATE, "pt") as file:
-            progress = json.loads(file.metadata()["progress"])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError, TypeError) as error:
-        raise ModelError(f"{output / STATE} is damaged: {error}") from error
-    if changed := [key for key, value in progress["recipe"].items() if wanted.get(key) != value]:
-        raise InputError(
-            f"{output} holds a run with other {', '.join(changed)}; use another folder"
-        )
-    return progress, tensors
-
-
-def _write_state(output: Path, stepper: Stepper, progress: dict[str, Any]) -> None:
-    partial = (output / STATE).with_suffix(".partial")
-    tensors = {name: value.cpu().contiguous() for name, value in stepper.state().items()}
-    save_file(tensors, partial, {"progress": json.dumps(progress)})
-    partial.replace(output / STATE)
+    if start:
+        shapes = {key: value.shape for key, value in network.state_dict().items()}
+        if any(shapes.get(key) != value.shape for key, value in start.weights.items()):
+            raise InputError(
+                f"the {start.name} weights in {start.path} do not fit the recipe's {name}"
+            )
+        network.load_state_dict(start.network().state_dict(), strict=False)
+    return network

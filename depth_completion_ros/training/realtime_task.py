@@ -1,0 +1,87 @@
+"""How `realtime` is trained."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from depth_completion_ros.networks import features
+from depth_completion_ros.networks.neighbours import CELL, find_neighbours
+from depth_completion_ros.training import augment, processes
+from depth_completion_ros.training.examples import Batches, Measured
+from depth_completion_ros.training.losses import loss
+from depth_completion_ros.training.recipe import Recipe, Source
+from depth_completion_ros.training.tasks import Task
+
+
+@dataclass(frozen=True)
+class Options:
+    """The recipe's `options`."""
+
+    choices: dict[str, int] = field(default_factory=dict)
+    """By source: each crop is the richest in edges of so many."""
+    sparser: float = 0.0
+    """The share of the plain crops whose density is drawn from a wide range."""
+
+
+class RealtimeTask(Task):
+    """Depth, its expected error and the sky."""
+
+    capturable = True
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        lanes: int,
+        network: Any,
+        measured: Mapping[str, Measured] | None = None,
+    ) -> None:
+        super().__init__(recipe, lanes, network)
+        self._options = Options(**recipe.options)
+        self.crops = Batches(recipe, lanes, measured)
+        network.head.register_forward_pre_hook(_clip_crops)
+
+    def example(
+        self, source: Source, step: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, ...]:
+        """Features, nodes, and `loss`'s truth and unit."""
+        choices = self._options.choices.get(source.name, 1)
+        if rng.random() < source.plain:
+            drawn = self.crops.plain(source.name, step, rng, max(choices, 2), self._options.sparser)
+        else:
+            drawn = self.crops.example(source.name, step, rng, choices)
+        view, sparse, mean_m = drawn
+        v, u = np.divmod(np.flatnonzero(sparse > 0), sparse.shape[1])
+        neighbours = find_neighbours(u, v, sparse[v, u], sparse.shape)
+        inputs = features.prepare(augment.recolour(view.rgb, rng), neighbours, view.K)
+        _, rows, columns = inputs.nodes.shape
+        truth = np.asarray(view.depth).reshape(rows, CELL, columns, CELL).transpose(1, 3, 0, 2)
+        truth = truth.reshape(-1, rows, columns) / np.float32(neighbours.scale_m)
+        return inputs.features, inputs.nodes, truth, np.array(mean_m / neighbours.scale_m, "f4")
+
+    def loss(self, network: Any, batch: tuple[Tensor, ...]) -> Tensor:
+        cells, nodes, truth = (v.contiguous(memory_format=torch.channels_last) for v in batch[:3])
+        prediction = network(cells, nodes)
+        with torch.autocast(truth.device.type, enabled=False):
+            return loss(prediction, truth, batch[3])
+
+
+def _clip_crops(_head: object, inputs: tuple[Tensor, ...]) -> None:
+    """Hold the gradient that each crop sends into the network to the median of its batch.
+
+    A far edge outdoors sends ten times that of a room, and a few such crops would drown the rest.
+    """
+
+    def clip(gradient: Tensor) -> Tensor:
+        # Pooled, since it is errors that agree over a region that move the weights.
+        sizes = functional.avg_pool2d(gradient.float(), 4).flatten(1).norm(dim=1) + 1e-12
+        everyone = processes.gather(sizes)
+        shares = (everyone.sort().values[len(everyone) // 2] / sizes).clamp(max=1)
+        return gradient * shares.to(gradient.dtype)[:, None, None, None]
+
+    if inputs[0].requires_grad:
+        inputs[0].register_hook(clip)
