@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from depth_completion_ros.networks import features as layout
 from depth_completion_ros.networks.features import PIXELS
+from depth_completion_ros.networks.hints import HINTS, LEAST_UNIT, ONE
 from depth_completion_ros.networks.neighbours import CELL, CENTRE
 
 
@@ -123,7 +124,7 @@ class Head(nn.Module):
     def forward(self, state: Tensor, features: Tensor, nodes: Tensor) -> Prediction:
         base = nodes[:, layout.BASE : layout.BASE + 1]
         apart = nodes[:, layout.LINK_DEPTH : layout.LINK_DEPTH + 4].abs().mean(1, keepdim=True)
-        unit = functional.avg_pool2d(functional.pad(apart, [1] * 4, "replicate"), 3, 1) + 0.02
+        unit = functional.avg_pool2d(functional.pad(apart, [1] * 4, "replicate"), 3, 1) + LEAST_UNIT
         smooth = self._pixels(base + unit * self.shift(state).float())
         root = features[:, layout.FILL : layout.FILL + PIXELS].float()
         fill = base + root * root.abs() * (layout.LOG_RANGE / 127**2)
@@ -146,12 +147,20 @@ class Realtime(nn.Module):
         down: tuple[int, ...] = (1, 2, 4),
         up: tuple[int, ...] = (2, 2),
         graph: bool = True,
+        detail: int = 0,
+        finish: int = 3,
+        hints: bool = False,
     ) -> None:
+        """`detail` is the first layer's width, 0 for twice the next; `finish` the last's side."""
         super().__init__()
         self.architecture = {"widths": widths, "down": down, "up": up, "graph": graph}
-        fine, detail, last = widths[0], 2 * widths[0], 3 * widths[0] // 2
+        self.architecture |= {"detail": detail, "finish": finish, "hints": hints}
+        fine, detail, last = widths[0], detail or 2 * widths[0], 3 * widths[0] // 2
         self.read_features = nn.Conv2d(layout.FEATURES, detail, 1, bias=False)
-        self.read_nodes = _linear(layout.LINK_X, detail, gain=0.3)
+        if hints:
+            self.read_hints = _linear(HINTS, detail, gain=1.2)
+        else:
+            self.read_nodes = _linear(layout.LINK_X, detail, gain=0.3)
         # Depth leads, and plain brightness, which varies most and matters least, comes last.
         emphasis = torch.full((layout.FEATURES, 1, 1), 1 / 48)
         emphasis[: layout.GAP] = emphasis[layout.LINKS : layout.SLOPE : 4] = 1 / 16
@@ -175,18 +184,20 @@ class Realtime(nn.Module):
             GraphLayer(width, width // 4, 2) for width in widths[1:-1] if graph
         )
         self.refine = Block(fine, 0)
-        self.finish = _linear(fine, last, 3, gain=0.7)
+        self.finish = _linear(fine, last, finish, gain=0.7)
         self.shortcut = _linear(detail, last, gain=0.7)
         self.head = Head(last)
 
-    def forward(self, features: Tensor, nodes: Tensor) -> Prediction:
-        """Predict from batches of `Inputs.features` and `Inputs.nodes`."""
+    def forward(self, features: Tensor, nodes: Tensor, hints: Tensor | None = None) -> Prediction:
+        """Predict from batches of `Inputs.features`, `Inputs.nodes` and `find_hints`."""
         weight = self.read_features.weight
-        if features.is_cuda:
-            features = features.contiguous(memory_format=torch.channels_last)
-            nodes = nodes.contiguous(memory_format=torch.channels_last)
         read = functional.conv2d(features.to(weight.dtype), weight * self.emphasis)
-        detail = functional.relu6(read + self.read_nodes(nodes[:, : layout.LINK_X]))
+        if hints is None:
+            more = self.read_nodes(nodes[:, : layout.LINK_X])
+        else:
+            weight, bias = self.read_hints.weight, self.read_hints.bias
+            more = functional.conv2d(hints.to(weight.dtype), weight / ONE, bias)
+        detail = functional.relu6(read + more)
         state = self.narrow(detail)
         levels = [state + self.look(state)]
         for stage in self.down:

@@ -9,7 +9,8 @@ from depth_completion_ros.errors import InputError, ModelError
 from depth_completion_ros.jit import kernel
 from depth_completion_ros.networks import rescale
 from depth_completion_ros.networks.checkpoint import Checkpoint
-from depth_completion_ros.networks.features import STRIDE, prepare
+from depth_completion_ros.networks.features import STRIDE
+from depth_completion_ros.networks.inputs import network_inputs
 from depth_completion_ros.networks.interpolation import interpolate
 from depth_completion_ros.networks.neighbours import CELL, find_neighbours
 from depth_completion_ros.runtimes import open_runtime
@@ -24,6 +25,7 @@ class RealtimeFrames:
         self, model: str, checkpoint: Checkpoint | None, device: str, threads: int
     ) -> None:
         self._model = model
+        self._architecture = checkpoint.architecture if checkpoint else {}
         self._lock = threading.Lock()
         self._network = open_runtime(checkpoint, device, threads) if checkpoint else None
         self.name = self._network.name if self._network else "SciPy on the CPU"
@@ -53,7 +55,9 @@ class RealtimeFrames:
         depth, uncertainty = all_depth[window], all_uncertainty[window]
         with self._lock:
             if self._network:
-                relative, error, sky = self._network(prepare(rgb[window], neighbours, K))
+                relative, error, sky = self._network(
+                    network_inputs(self._architecture, rgb[window], neighbours, K)
+                )
             else:
                 relative, error, sky = interpolate(self._model, neighbours)
             if not _unpack(relative, error, neighbours.scale_m, depth, uncertainty):

@@ -9,7 +9,6 @@ import numpy as np
 
 from depth_completion_ros.errors import ModelError
 from depth_completion_ros.networks.checkpoint import Checkpoint
-from depth_completion_ros.networks.features import Inputs
 
 # Fastest first. Only the last needs no export.
 CPU_RUNTIMES = ("openvino", "onnxruntime", "torch")
@@ -20,8 +19,8 @@ class Runtime(Protocol):
 
     name: str
 
-    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
-        """A `Prediction`'s depth, error and sky, unbatched; the next call may overwrite them."""
+    def __call__(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        """From `network_inputs` to depth, error and sky, which the next call may overwrite."""
 
 
 def open_runtime(checkpoint: Checkpoint, device: str, threads: int) -> Runtime:

@@ -13,8 +13,9 @@ from pathlib import Path
 from depth_completion_ros.errors import ModelError
 from depth_completion_ros.networks import features
 from depth_completion_ros.networks.checkpoint import Checkpoint, read_checkpoint
+from depth_completion_ros.networks.inputs import input_kinds
 
-INPUTS, OUTPUTS = ("features", "nodes"), ("depth", "error", "sky")
+OUTPUTS = "depth", "error", "sky"
 
 
 def cache_dir() -> Path:
@@ -23,13 +24,14 @@ def cache_dir() -> Path:
 
 
 def export_onnx(checkpoint: Checkpoint) -> bytes:
-    """The graph, of standard operators only, from `Inputs` to a `Prediction` of batch size 1."""
+    """The graph, of standard operators only, from `network_inputs` to a `Prediction` of one."""
     import torch
 
     network = checkpoint.network()
-    example = (
-        torch.zeros(1, features.FEATURES, 16, 24, dtype=torch.int8),
-        torch.zeros(1, features.NODES, 16, 24),
+    kinds = input_kinds(checkpoint.architecture)
+    example = tuple(
+        torch.zeros(1, channels, 16, 24, dtype=getattr(torch, kind))
+        for channels, kind in kinds.values()
     )
     graph = io.BytesIO()
     # The tracing exporter is deprecated, but is the one that a Jetson's older torch also has.
@@ -39,9 +41,9 @@ def export_onnx(checkpoint: Checkpoint) -> bytes:
             network,
             example,
             graph,  # type: ignore[arg-type]
-            input_names=INPUTS,
+            input_names=list(kinds),
             output_names=OUTPUTS,
-            dynamic_axes={name: {2: "rows", 3: "columns"} for name in INPUTS + OUTPUTS},
+            dynamic_axes={name: {2: "rows", 3: "columns"} for name in (*kinds, *OUTPUTS)},
             opset_version=17,
             **({"dynamo": False} if torch.__version__ >= "2.5" else {}),  # type: ignore[arg-type]
         )
@@ -50,6 +52,8 @@ def export_onnx(checkpoint: Checkpoint) -> bytes:
 
 def cached_onnx(checkpoint: Checkpoint) -> bytes:
     """`export_onnx`, run in another process so that this one never carries PyTorch's memory."""
+    if checkpoint.name != "realtime":
+        raise ModelError(f"only the realtime network exports to ONNX, not {checkpoint.name}")
     source = Path(features.__file__).with_name("realtime.py").read_bytes()
     key = hashlib.sha256(checkpoint.digest.encode() + source + Path(__file__).read_bytes())
     stem = key.hexdigest()[:16]

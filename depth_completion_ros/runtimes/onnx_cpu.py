@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from depth_completion_ros.networks.checkpoint import Checkpoint
-from depth_completion_ros.networks.features import Inputs
+from depth_completion_ros.networks.inputs import input_kinds
 from depth_completion_ros.runtimes.export import cached_onnx
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -19,6 +19,7 @@ class OnnxRuntime:
     name = "ONNX Runtime f32 on the CPU"
 
     def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
+        self._names = list(input_kinds(checkpoint.architecture))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         # Its threads would otherwise spin between frames, on cores that the robot shares.
@@ -27,6 +28,6 @@ class OnnxRuntime:
             cached_onnx(checkpoint), options, ["CPUExecutionProvider"]
         )
 
-    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
-        feed = {"features": inputs.features[None], "nodes": inputs.nodes[None]}
+    def __call__(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        feed = {name: array[None] for name, array in zip(self._names, inputs, strict=True)}
         return [output[0] for output in self._session.run(None, feed)]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from depth_completion_ros.networks.checkpoint import Checkpoint
-from depth_completion_ros.networks.features import FEATURES, NODES, Inputs
 from depth_completion_ros.runtimes.export import cached_onnx
 
 # OpenVINO reports its own import over the network, unless this module cannot be imported.
@@ -34,13 +33,13 @@ class OpenVino:
         }
         self._request = lru_cache(maxsize=4)(self._compile)
 
-    def _compile(self, rows: int, columns: int) -> Any:
+    def _compile(self, *shapes: tuple) -> Any:
         model = self._model.clone()
-        model.reshape({0: [1, FEATURES, rows, columns], 1: [1, NODES, rows, columns]})
+        model.reshape({number: [1, *shape] for number, shape in enumerate(shapes)})
         return _CORE.compile_model(model, "CPU", self._options).create_infer_request()
 
-    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
-        outputs = self._request(*inputs.nodes.shape[1:]).infer(
-            [inputs.features[None], inputs.nodes[None]], share_inputs=True, share_outputs=True
+    def __call__(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        outputs = self._request(*(array.shape for array in inputs)).infer(
+            [array[None] for array in inputs], share_inputs=True, share_outputs=True
         )
         return [output[0] for output in outputs.to_tuple()]

@@ -8,7 +8,8 @@ import torch
 
 from depth_completion_ros.errors import ModelError
 from depth_completion_ros.networks.checkpoint import Checkpoint
-from depth_completion_ros.networks.features import FEATURES, NODES, PIXELS, Inputs
+from depth_completion_ros.networks.features import PIXELS
+from depth_completion_ros.networks.inputs import input_kinds
 
 
 def cuda_device(name: str) -> torch.device:
@@ -32,8 +33,8 @@ class TorchCpu:
         self._network = checkpoint.network()
 
     @torch.inference_mode()
-    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
-        batch = (torch.from_numpy(array)[None] for array in (inputs.features, inputs.nodes))
+    def __call__(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        batch = (torch.from_numpy(array)[None] for array in inputs)
         return [output[0].numpy() for output in self._network(*batch)]
 
 
@@ -51,13 +52,16 @@ class TorchCuda:
         self._replay = lru_cache(maxsize=4)(self._capture)
 
     @torch.inference_mode()
-    def _capture(self, rows: int, columns: int) -> Callable[[Inputs], list[np.ndarray]]:
-        features = torch.zeros(1, FEATURES, rows, columns, dtype=torch.int8, pin_memory=True)
-        nodes = torch.zeros(1, NODES, rows, columns, pin_memory=True)
+    def _capture(self, rows: int, columns: int) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
+        pinned = [
+            torch.zeros(1, channels, rows, columns, dtype=getattr(torch, kind), pin_memory=True)
+            for channels, kind in input_kinds(self._network.architecture).values()
+        ]
         outputs = [torch.empty(1, c, rows, columns, pin_memory=True) for c in (PIXELS, PIXELS, 1)]
 
         def frame() -> None:
-            batch = [array.to(self._device, non_blocking=True) for array in (features, nodes)]
+            batch = [array.to(self._device, non_blocking=True) for array in pinned]
+            batch = [array.contiguous(memory_format=torch.channels_last) for array in batch]
             with torch.autocast("cuda", torch.float16, cache_enabled=False):
                 prediction = self._network(*batch)
             for output, value in zip(outputs, prediction, strict=True):
@@ -70,8 +74,9 @@ class TorchCuda:
             with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                 frame()
 
-        def replay(inputs: Inputs) -> list[np.ndarray]:
-            features.numpy()[0], nodes.numpy()[0] = inputs.features, inputs.nodes
+        def replay(inputs: list[np.ndarray]) -> list[np.ndarray]:
+            for held, array in zip(pinned, inputs, strict=True):
+                held.numpy()[0] = array
             with torch.cuda.stream(stream):
                 graph.replay()
             stream.synchronize()
@@ -79,5 +84,5 @@ class TorchCuda:
 
         return replay
 
-    def __call__(self, inputs: Inputs) -> list[np.ndarray]:
-        return self._replay(*inputs.nodes.shape[1:])(inputs)
+    def __call__(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        return self._replay(*inputs[0].shape[1:])(inputs)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from depth_completion_ros.networks import features
+from depth_completion_ros.networks.inputs import network_inputs
 from depth_completion_ros.networks.neighbours import CELL, find_neighbours
 from depth_completion_ros.training import augment, processes
 from depth_completion_ros.training.examples import Batches, Measured
@@ -41,14 +41,14 @@ class RealtimeTask(Task):
         measured: Mapping[str, Measured] | None = None,
     ) -> None:
         super().__init__(recipe, lanes, network)
-        self._options = Options(**recipe.options)
+        self._options, self._architecture = Options(**recipe.options), network.architecture
         self.crops = Batches(recipe, lanes, measured)
         network.head.register_forward_pre_hook(_clip_crops)
 
     def example(
         self, source: Source, step: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, ...]:
-        """Features, nodes, and `loss`'s truth and unit."""
+        """The network's inputs, and `loss`'s truth and unit."""
         choices = self._options.choices.get(source.name, 1)
         if rng.random() < source.plain:
             drawn = self.crops.plain(source.name, step, rng, max(choices, 2), self._options.sparser)
@@ -57,17 +57,18 @@ class RealtimeTask(Task):
         view, sparse, mean_m = drawn
         v, u = np.divmod(np.flatnonzero(sparse > 0), sparse.shape[1])
         neighbours = find_neighbours(u, v, sparse[v, u], sparse.shape)
-        inputs = features.prepare(augment.recolour(view.rgb, rng), neighbours, view.K)
-        _, rows, columns = inputs.nodes.shape
+        rgb = augment.recolour(view.rgb, rng)
+        inputs = network_inputs(self._architecture, rgb, neighbours, view.K)
+        _, rows, columns = neighbours.index.shape
         truth = np.asarray(view.depth).reshape(rows, CELL, columns, CELL).transpose(1, 3, 0, 2)
         truth = truth.reshape(-1, rows, columns) / np.float32(neighbours.scale_m)
-        return inputs.features, inputs.nodes, truth, np.array(mean_m / neighbours.scale_m, "f4")
+        return *inputs, truth, np.array(mean_m / neighbours.scale_m, "f4")
 
     def loss(self, network: Any, batch: tuple[Tensor, ...]) -> Tensor:
-        cells, nodes, truth = (v.contiguous(memory_format=torch.channels_last) for v in batch[:3])
-        prediction = network(cells, nodes)
+        *inputs, truth = (v.contiguous(memory_format=torch.channels_last) for v in batch[:-1])
+        prediction = network(*inputs)
         with torch.autocast(truth.device.type, enabled=False):
-            return loss(prediction, truth, batch[3])
+            return loss(prediction, truth, batch[-1])
 
 
 def _clip_crops(_head: object, inputs: tuple[Tensor, ...]) -> None:
