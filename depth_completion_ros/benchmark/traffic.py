@@ -33,12 +33,12 @@ _CAMERA_FROM_LIDAR[:3, 3] = 0, -0.08, -0.27
 
 @dataclass(frozen=True)
 class Event:
-    """A message, when it is sent, and the stamp of the image to which it belongs, if any."""
+    """A message, when it is sent, and the stamp of the image to which it belongs."""
 
     at_ns: int
     topic: str
     msg: Any
-    frame_ns: int = 0
+    frame_ns: int
 
 
 class Traffic:
@@ -51,6 +51,7 @@ class Traffic:
         self._build = build
         info = CameraInfo(first.rgb.shape[1], first.rgb.shape[0], tuple(first.K.ravel()))
         self._info = build.camera_info(0, "camera", info)
+        self._pose = build.transform(Pose(0, "odom", "camera", OPTICAL_FROM_BODY.T))
         self._images = [build.image(0, "camera", case.rgb, "rgb8") for case in self.cases]
         self._clouds = [self._cloud(_sweep(case.sparse, first.K, points)) for case in self.cases]
 
@@ -73,22 +74,17 @@ class Traffic:
             ]
         plan.append((end_ns, "points", end_ns))
         held = {
+            "pose": self._pose,
             "camera_info": self._info,
             "image": self._images[case],
             "points": self._clouds[case],
         }
         for at_ns, topic, stamp_ns in sorted(plan, key=lambda entry: entry[0]):
             if topic == "pose":
-                odom_from_camera = OPTICAL_FROM_BODY.T.copy()
-                odom_from_camera[0, 3] = SPEED_M_S * (at_ns - start_ns) / 1e9
-                pose = Pose(stamp_ns, "odom", "camera", odom_from_camera)
-                yield Event(at_ns, topic, self._build.transform(pose))
-            else:
-                msg = held[topic]
-                msg.header = self._build.header(stamp_ns, msg.header.frame_id)
-                yield Event(
-                    at_ns, topic, msg, shots[images // 2] if topic == "points" else stamp_ns
-                )
+                self._pose.transform.translation.x = SPEED_M_S * (at_ns - start_ns) / 1e9
+            msg = held[topic]
+            msg.header = self._build.header(stamp_ns, msg.header.frame_id)
+            yield Event(at_ns, topic, msg, shots[images // 2] if topic == "points" else stamp_ns)
 
     def _cloud(self, xyz: np.ndarray) -> Any:
         """In Velodyne's layout, stamped at the end of the sweep."""

@@ -33,7 +33,7 @@ def examine(recording: Recording, roles: Mapping[str, str], settings: Settings) 
     counts = [survey.of(role)[0].count for role in ("image", "points")]
     for_each_image = settings.trigger == "image" or survey.of("points")[0].topic.latched
     expected = counts[0] if for_each_image else min(counts)
-    completer = Completer(settings.model, settings.device, settings.threads)
+    completer = Completer(settings.model, settings.device, settings.threads, settings.monocular)
 
     while True:  # each kind of problem is fixed once at most
         choices: list[str] = []

@@ -69,7 +69,9 @@ class Pipeline:
         if completer is None:
             from depth_completion_ros.completer import Completer
 
-            completer = Completer(settings.model, settings.device, settings.threads)
+            completer = Completer(
+                settings.model, settings.device, settings.threads, settings.monocular
+            )
         self.completer = completer
         self.monitor = Monitor(log)
         self.tf = PoseBuffer()
