@@ -41,7 +41,7 @@ def export_onnx(checkpoint: Checkpoint) -> bytes:
             network,
             example,
             graph,  # type: ignore[arg-type]
-            input_names=list(kinds),
+            input_names=tuple(kinds),
             output_names=OUTPUTS,
             dynamic_axes={name: {2: "rows", 3: "columns"} for name in (*kinds, *OUTPUTS)},
             opset_version=17,
