@@ -1,6 +1,6 @@
 """`Completer.complete`, from arrays to arrays, beside `griddata` and eager PyTorch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.interpolate import griddata
 from scipy.spatial import QhullError
 
 from depth_completion_ros.benchmark.cases import Case
-from depth_completion_ros.benchmark.timing import Row, Subject, take_turns
+from depth_completion_ros.benchmark.timing import Calls, Row, Subject, take_turns
 from depth_completion_ros.errors import InputError
 from depth_completion_ros.evaluation.metrics import metrics
 
@@ -17,9 +17,10 @@ def compare(subjects: Sequence[Subject], cases: Sequence[Case], rounds: int) -> 
     """A row for `griddata` and for each subject."""
     grids = {case.sparse.shape: tuple(np.indices(case.sparse.shape)) for case in cases}
     baseline = [partial(_griddata, case.sparse, grids[case.sparse.shape]) for case in cases]
-    contenders = [baseline.copy, *(partial(subject.calls, cases) for subject in subjects)]
+    contenders: list[Callable[[], Calls]] = [baseline.copy]
+    contenders += [partial(subject.calls, cases) for subject in subjects]
     slow, *ours = take_turns(contenders, rounds)
-    rows = [{"model": "", "method": "griddata, linear"} | slow]
+    rows: list[Row] = [{"model": "", "method": "griddata, linear"} | slow]
     rows += [
         subject.label | times | _error(subject, cases)
         for subject, times in zip(subjects, ours, strict=True)
