@@ -12,6 +12,7 @@ from recordings import command
 
 from depth_completion_ros.cli import tables
 from depth_completion_ros.evaluation.protocol import sparse_input
+from depth_completion_ros.networks.checkpoint import build_network, write_checkpoint
 from depth_completion_ros.training.folders import Frame, FrameFolder, write_frame
 from models import box_before_wall, rmse
 
@@ -137,3 +138,15 @@ def test_what_cannot_work_is_named(folder, tmp_path, arguments, cause):
 
 def test_a_folder_of_no_layout_is_told_the_layouts(tmp_path):
     assert "NYU Depth v2: nyudepthv2/train" in command("evaluate", tmp_path)
+
+
+def test_precomputed_maps_reach_mspn_and_no_other_model(folder, tmp_path, capsys):
+    weights = tmp_path / "mspn.safetensors"
+    write_checkpoint(build_network("mspn", {}), weights)
+    arguments = "evaluate", folder, "--model", weights, "--priors", tmp_path, "--json"
+    assert "a.npy cannot be read" in command(*arguments)
+    for name in "abc":
+        np.save(tmp_path / f"{name}.npy", FrameFolder(folder).read(name).depth + 0.5)
+    assert not command(*arguments, "--samples", 0)
+    assert json.loads(capsys.readouterr().out)[0]["rmse_mm"] == pytest.approx(500)
+    assert not command(*arguments, *NEAREST, "--samples", 9, "--every", 3)

@@ -19,13 +19,21 @@ if TYPE_CHECKING:
 
 NODE_DEPTH = "/depth_completion/depth/image"
 _LIMITED = ("rmse_mm", "mae_mm", "rmse_valid_mm", "rel", "calibration", "flicker", "latency_ms")
-_FOR_BOTH = {"source", "model", "device", "every", "fail_above", "overwrite", "as_json"}
+_FOR_BOTH = {
+    "source",
+    "model",
+    "monocular",
+    "device",
+    "every",
+    "fail_above",
+    "overwrite",
+    "as_json",
+}
 _ONLY_FOR_FOLDERS = {
     "pattern",
     "samples",
     "beams",
     "outliers",
-    "monocular",
     "priors",
     "table",
     "plot",
@@ -85,7 +93,7 @@ def evaluate(
     outliers: Annotated[
         list[str] | None, typer.Option(help="Shares of gross outliers in the samples: 0,5%.")
     ] = None,
-    monocular: Annotated[str, typer.Option(help="For a data set: the estimator of mspn.")] = "",
+    monocular: Annotated[str, typer.Option(help="The monocular estimator of mspn.")] = "",
     priors: Annotated[
         Path | None, typer.Option(help="A data set's precomputed monocular maps, NAME.npy.")
     ] = None,
@@ -132,7 +140,12 @@ def evaluate(
     if report:
         check_output(report, [source, recorded], overwrite)
     settings = options.settings_from(
-        params_file, assignments, device=device, calibration_file=calibration, pose_topic=pose
+        params_file,
+        assignments,
+        device=device,
+        calibration_file=calibration,
+        pose_topic=pose,
+        monocular=monocular,
     )
     truth, recorded_topic = truth and "/" + truth.strip("/"), "/" + recorded_topic.strip("/")
     with ExitStack() as stack:
@@ -152,7 +165,7 @@ def evaluate(
                 opened(recorded), opened(recorded), recorded_topic, recorded.samefile(source)
             )
         completers = {
-            name: Completer(name, settings.device, settings.threads)
+            name: Completer(name, settings.device, settings.threads, settings.monocular)
             for name in dict.fromkeys([*(model or [settings.model]), *METHODS])
         }
         stream = options.with_progress(bags.Excerpt(whole, start, end), roles)

@@ -67,19 +67,19 @@ def open_models(
     names: list[str], device: str, monocular: str, maps: Path | None
 ) -> tuple[dict[str, Completer], protocol.Priors | None]:
     """The models by name, and what reads the precomputed monocular `maps`."""
-    if monocular and maps:
-        raise InputError("give --monocular or --priors, not both")
+    if maps and monocular and not monocular.endswith("precomputed"):
+        raise InputError("with --priors, --monocular can only be inverse:precomputed")
+    monocular = monocular or ("precomputed" if maps else "")
     completers = {name: Completer(name, device, monocular=monocular) for name in names}
-    if (monocular or maps) and not any(one.uses_monocular for one in completers.values()):
+    if monocular and not any(one.uses_monocular for one in completers.values()):
         raise InputError("--monocular and --priors are for a model with an estimator, such as mspn")
     return completers, partial(_read_prior, maps) if maps else None
 
 
-def _read_prior(maps: Path, name: str, _: Frame) -> np.ndarray:
-    try:
-        return np.load(maps / f"{name}.npy")
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"expected a monocular map in {maps / name}.npy: {error}") from error
+def _read_prior(maps: Path, name: str, frame: Frame) -> np.ndarray:
+    from depth_completion_ros.networks.monocular.maps import read_map
+
+    return read_map(maps, name, frame.rgb.shape[:2])
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from depth_completion_ros.sampling import coverage, patterns
 def figure(mask: np.ndarray, kinds: Sequence[str], counts: Sequence[int], seed: int = 0) -> Figure:
     """Each pattern at the last of `counts`. A lone count gets curves from a tenth to twice it."""
     sheet = Figure((12, 4.2), constrained_layout=True)
-    left, right = sheet.subfigures(1, 2, width_ratios=(3, 2))
+    left, right = sheet.subfigures(1, 2, squeeze=False, width_ratios=(3, 2))[0]
     rows = 1 if len(kinds) < 3 else 2
     for place, kind in enumerate(kinds, 1):
         chosen = patterns.choose(kind, mask, counts[-1], np.random.default_rng(seed))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from depth_completion_ros.errors import InputError
 from depth_completion_ros.training.folders import Frame, camera_matrix
@@ -56,6 +55,8 @@ class Split:
 
 def _shrunk(pixels: np.ndarray) -> np.ndarray:
     """Pillow's bilinear filter, unlike OpenCV's, widens with the scale, as in published loaders."""
+    from PIL import Image
+
     return np.asarray(Image.fromarray(pixels).resize((320, 240), Image.Resampling.BILINEAR))[
         _CROP
     ].copy()

@@ -1,0 +1,1 @@
+"""The page that sets our figures beside those of the two papers."""
