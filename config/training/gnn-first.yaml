@@ -1,6 +1,6 @@
 # The first stage of both models/gnn.safetensors and models/gnn-baseline.safetensors.
 network: gnn-baseline
-steps: 3600
+steps: 2000
 batch: 12
 crop: [128, 160]
 learning_rate: 0.0015

@@ -31,7 +31,7 @@ def encode(rgb: np.ndarray, sparse: np.ndarray, K: np.ndarray) -> tuple[list[np.
     """
     v, u = np.divmod(np.flatnonzero(sparse > 0), sparse.shape[1])
     neighbours = find_neighbours(u, v, sparse[v, u], sparse.shape)
-    inputs = layout.prepare(rgb, neighbours, K)
+    inputs = layout.prepare(np.ascontiguousarray(rgb), neighbours, K)
     relative = (sparse[None] / neighbours.scale_m).astype(np.float32)
     return [inputs.features, inputs.nodes[: layout.LINK_X], relative], neighbours.scale_m
 

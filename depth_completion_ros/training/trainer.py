@@ -213,22 +213,23 @@ def _schedule(step: int, steps: int) -> float:
 
 
 def _new_network(recipe: Recipe, start_from: str | None) -> Any:
-    """The starting weights as they are or, if the recipe names a larger network, inside that."""
-    start = read_checkpoint(start_from) if start_from else None
-    if start and recipe.network in ("", start.name):
+    """A recipe that names its network may vary the starting one; the shared tensors carry over."""
+    if not start_from:
+        if recipe.tune:
+            raise InputError("a recipe with tune keeps most weights as they are; give --start-from")
+        try:
+            return build_network(recipe.network or "realtime", recipe.architecture)
+        except (TypeError, ValueError, IndexError) as error:
+            raise InputError(f"the recipe's architecture is not valid: {error}") from error
+    start = read_checkpoint(start_from)
+    if not recipe.network:
         return start.network()
-    if recipe.tune and not start:
-        raise InputError("a recipe with tune keeps most weights as they are; give --start-from")
-    name = recipe.network or "realtime"
     try:
-        network = build_network(name, recipe.architecture)
-    except (TypeError, ValueError, IndexError) as error:
-        raise InputError(f"the recipe's architecture is not valid: {error}") from error
-    if start:
-        shapes = {key: value.shape for key, value in network.state_dict().items()}
-        if any(shapes.get(key) != value.shape for key, value in start.weights.items()):
-            raise InputError(
-                f"the {start.name} weights in {start.path} do not fit the recipe's {name}"
-            )
+        network = build_network(recipe.network, start.architecture | recipe.architecture)
         network.load_state_dict(start.network().state_dict(), strict=False)
+    except (TypeError, ValueError, IndexError, RuntimeError) as error:
+        raise InputError(
+            f"the {start.name} weights in {start.path} do not fit the recipe's {recipe.network}: "
+            + " ".join(str(error).splitlines()[:2])
+        ) from error
     return network
