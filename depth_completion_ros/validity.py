@@ -42,6 +42,17 @@ def supported(neighbours: Neighbours, focal_px: float) -> np.ndarray:
     return (nearest <= max(BESIDE_RAD * focal_px, CELL)) | (between & (nearest <= reach))
 
 
+def withhold(doubted: list[np.ndarray], kept: int, depth: np.ndarray, valid: np.ndarray) -> None:
+    """Publish nothing round an ignored sample that is nearer than the result: it may be real.
+
+    `doubted` is the columns, rows and depths of those ignored, and `kept` counts the others.
+    """
+    u, v, depth_m = doubted
+    radius, nearer = round(np.sqrt(depth.size / kept) / 2), depth_m < depth[v, u]
+    for centre in zip(u[nearer].tolist(), v[nearer].tolist(), strict=True):
+        cv2.circle(valid.view(np.uint8), centre, radius, 0, cv2.FILLED)
+
+
 @kernel(fastmath=True)
 def _gaps(u: np.ndarray, v: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pixels to the nearest sample, and to the farther one of the closer diagonal pair."""
