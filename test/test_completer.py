@@ -5,6 +5,7 @@ import pytest
 
 from depth_completion_ros import Completer
 from depth_completion_ros.errors import InputError
+from depth_completion_ros.networks.realtime_frame import _window
 from depth_completion_ros.sampling import sensors
 from depth_completion_ros.settings import Settings
 from depth_completion_ros.training import scenes
@@ -38,7 +39,8 @@ def test_any_size_gives_the_plane_back(completer, shape):
 
 
 @pytest.mark.parametrize("scale", [0.1, 10])
-def test_scaling_the_samples_scales_the_result(completer, scale):
+def test_scaling_the_samples_scales_the_result(scale):
+    completer = Completer(device="torch")  # in f32 on every processor
     rgb, truth, K = box_before_wall()
     sparse = sampled(truth, 200)
     plain, scaled = (completer.complete(rgb, sparse * s, K) for s in (1, scale))
@@ -82,6 +84,28 @@ def test_pixels_far_from_every_sample_are_invalid(completer):
     valid = completer.complete(rgb, sparse, K).valid
     assert valid[64:, :96].mean() > 0.8
     assert not valid[:52].any() and not valid[:, 108:].any()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_skipping_rows_never_skips_a_sample(seed):
+    rng = np.random.default_rng(seed)
+    height = int(rng.integers(1, 800))
+    first, last = np.sort(rng.integers(height, size=2))
+    top, rows = _window(first, last, int(10 ** rng.uniform(0, 5)), (height, 900), 300)
+    assert 0 <= top <= first and last < top + rows and rows % 32 == 0
+    assert top == 0 or top + rows <= height
+
+
+def test_gross_outliers_hardly_matter_and_near_ones_are_not_published_over(completer):
+    rgb, truth, K = box_before_wall(240, 320)
+    clean = sampled(truth, 500)
+    sparse = sensors.with_outliers(clean, 0.05, np.random.default_rng(0))
+    result = completer.complete(rgb, sparse, K)
+    wall = np.s_[:, 230:]
+    assert np.abs(result.depth - truth)[wall].max() < 0.3
+    near = (sparse < clean)[wall]
+    assert near.any() and not result.valid[wall][near].any()
+    assert result.valid[wall].mean() > 0.8
 
 
 def test_a_hole_in_a_dense_scan_is_invalid(completer):

@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from depth_completion_ros.networks import features, rescale
+from depth_completion_ros.crew import Crew
+from depth_completion_ros.networks import features, hints, outliers, rescale
+from depth_completion_ros.networks.inputs import network_inputs
 from depth_completion_ros.networks.neighbours import find_neighbours
 from depth_completion_ros.networks.realtime import GraphLayer
-from models import camera, sampled
+from depth_completion_ros.sampling import sensors
+from models import box_before_wall, camera, sampled
 
 
 def linked(sparse):
@@ -50,6 +53,54 @@ def test_each_sample_can_be_read_back_from_its_pixel():
     root = inputs.features[features.FILL + v % 4 * 4 + u % 4, v // 4, u // 4] / 127
     log_depth = inputs.nodes[features.BASE, v // 4, u // 4] + features.LOG_RANGE * root * abs(root)
     np.testing.assert_allclose(np.exp(log_depth) * found.scale_m, sparse[v, u], rtol=0.01)
+
+
+def test_depth_floods_its_own_colour_and_stops_at_an_edge():
+    rgb, sparse = np.zeros((32, 96, 3), np.uint8), np.zeros((32, 96), np.float32)
+    rgb[:, 24:] = 200
+    sparse[16, 20], sparse[16, 70] = 2, 4
+    found = linked(sparse)
+    inputs = features.prepare(rgb, found, camera(32, 96))
+    flood = hints.find_hints(inputs, found)[hints.FLOOD + 2, 4] / hints.ONE
+    # Just past the edge, the far sample is eight times as distant as the near one.
+    assert flood[7] > 1 and flood[4] <= 0
+
+
+def test_the_cells_are_the_planes_interleaved_however_many_threads_work():
+    rng = np.random.default_rng(0)
+    rgb, K = rng.integers(0, 256, (160, 64, 3), np.uint8), camera(160, 64)
+    found = linked(sampled(rng.uniform(2, 9, (160, 64)).astype(np.float32), 900))
+    inputs = features.prepare(rgb, found, K)
+    planes = np.concatenate([inputs.features, hints.find_hints(inputs, found)])
+    cells, nodes = network_inputs({"hints": True}, rgb, found, K, Crew(2))
+    np.testing.assert_array_equal(cells, planes.transpose(1, 2, 0))
+    np.testing.assert_array_equal(nodes, inputs.nodes)
+
+
+def doubted(sparse):
+    v, u = np.nonzero(sparse)
+    marked = np.zeros(sparse.shape, bool)
+    marked[v, u] = outliers.find_outliers(u, v, sparse[v, u])
+    return marked
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_outliers_are_found_only_where_they_are_common_and_scattered(seed):
+    (_, truth, K), rng = box_before_wall(240, 320), np.random.default_rng(seed)
+    clean = sampled(truth, 500, seed)
+    noisy = sensors.with_outliers(clean, 0.06, rng)
+    marked, wrong = doubted(noisy), noisy != clean
+    assert marked[wrong].mean() > 0.7 and marked[~wrong].sum() < 8
+    assert not doubted(sensors.with_outliers(clean, 0.004, rng)).any()  # may be thin things
+    twigs = sensors.with_outliers(sensors.beams(truth, K, 8, rng), 0.06, rng)
+    assert not doubted(twigs).any()
+
+
+def test_the_samples_neighbours_match_a_brute_force_search():
+    v, u = np.nonzero(sampled(np.ones((90, 70)), 300))
+    apart = np.hypot(u - u[:, None], v - v[:, None])
+    found = np.take_along_axis(apart, outliers._nearest(u, v), 1)
+    np.testing.assert_array_equal(found, np.sort(apart)[:, 1 : outliers.NEIGHBOURS + 1])
 
 
 def test_a_graph_node_hears_its_own_surface_and_not_the_one_behind():

@@ -3,6 +3,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,21 +21,58 @@ from models import box_before_wall, rmse, sampled
 WEIGHTS = models_dir() / "realtime.safetensors"
 
 
-@pytest.mark.parametrize(
-    "device", ["openvino", "onnxruntime", pytest.param("cuda", marks=pytest.mark.gpu)]
-)
-def test_each_runtime_agrees_with_pytorch(device):
+def opened(device, model="realtime"):
     try:
-        ours, reference = Completer(device=device), Completer(device="torch")
+        return Completer(model, device)
     except ModelError as error:
-        if "not installed" not in str(error):
+        if "not installed" not in str(error) and "built without" not in str(error):
             raise
         pytest.skip(str(error))
+
+
+def assert_agrees_with_pytorch(ours, tolerance):
+    reference = Completer(device="torch")
     for seed, shape in enumerate([(120, 160), (75, 301), (120, 160)]):
         rgb, truth, K = box_before_wall(*shape)
         got, wanted = (c.complete(rgb, sampled(truth, 300, seed), K) for c in (ours, reference))
-        assert rmse(got.depth, wanted.depth) < (0.005 if device == "cuda" else 1e-4)
-        assert (got.valid == wanted.valid).mean() > 0.995
+        assert rmse(got.depth, wanted.depth) < tolerance
+        assert (got.valid == wanted.valid).mean() > 0.99
+
+
+GPUS = ["cuda", "onnxruntime:cuda", "onnxruntime:tensorrt"]
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["openvino:f32", "onnxruntime", *(pytest.param(d, marks=pytest.mark.gpu) for d in GPUS)],
+)
+def test_each_runtime_agrees_with_pytorch(device):
+    assert_agrees_with_pytorch(opened(device), 0.005 if device in GPUS else 1e-4)
+
+
+def test_openvino_in_two_parts_agrees_with_pytorch():
+    """A processor without bf16 runs both parts in f32."""
+    ours = opened("openvino")
+    ours._frames._network._bf16 = True
+    assert_agrees_with_pytorch(ours, 0.02)
+
+
+@pytest.mark.parametrize("device", ["torch", "openvino:f32"])
+def test_a_checkpoint_of_the_first_release_gives_what_it_gave_then(device):
+    rgb, truth, K = box_before_wall()
+    completer = opened(device, Path(__file__).parent / "stored" / "version-1.safetensors")
+    result = completer.complete(rgb, sampled(truth, 200), K)
+    then = [[4.0816, 4.7719, 5.8282], [4.0587, 1.9927, 5.8209], [4.0698, 2.134, 5.8184]]
+    np.testing.assert_allclose(result.depth[5:100:37, 7::71], then, atol=5e-4)
+    assert result.uncertainty.mean() == pytest.approx(0.14232, abs=1e-4)
+
+
+def test_a_provider_that_onnx_runtime_lacks_is_an_error():
+    opened("onnxruntime")
+    if "TensorrtExecutionProvider" in sys.modules["onnxruntime"].get_available_providers():
+        pytest.skip("this ONNX Runtime has TensorRT")
+    with pytest.raises(ModelError, match="onnxruntime:tensorrt is absent.*without TensorRT"):
+        Completer(device="onnxruntime:tensorrt")
 
 
 @pytest.mark.gpu

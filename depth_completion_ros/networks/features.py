@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from depth_completion_ros.crew import ALONE, Crew
 from depth_completion_ros.jit import kernel
 from depth_completion_ros.networks.neighbours import CELL, CENTRE, FAR, Neighbours
 
@@ -46,7 +47,7 @@ class Inputs:
     """NODES x rows x columns, float32: the values that need their precision."""
 
 
-def prepare(rgb: np.ndarray, neighbours: Neighbours, K: np.ndarray) -> Inputs:
+def prepare(rgb: np.ndarray, neighbours: Neighbours, K: np.ndarray, crew: Crew = ALONE) -> Inputs:
     """Inputs for H x W x 3 uint8 `rgb`. Cells beyond the image repeat its last row and column."""
     _, rows, columns = neighbours.index.shape
     features = np.empty((FEATURES, rows, columns), np.int8)
@@ -54,7 +55,8 @@ def prepare(rgb: np.ndarray, neighbours: Neighbours, K: np.ndarray) -> Inputs:
     nodes[RAY] = (np.arange(columns) * CELL + CENTRE - K[0, 2]) / K[0, 0]
     nodes[RAY + 1] = (np.arange(rows)[:, None] * CELL + CENTRE - K[1, 2]) / K[1, 1]
     u, v, depth = neighbours.u, neighbours.v, neighbours.depth
-    _describe(rgb, u, v, np.log(depth), 1 / depth, neighbours.index, features, nodes)
+    samples = _tabulate(rgb, u, v, np.log(depth), 1 / depth)
+    crew.in_bands(_describe, rows, rgb, samples, neighbours.index, features, nodes)
     return Inputs(features, nodes)
 
 
@@ -71,18 +73,11 @@ def _closeness(squared_px: np.float32) -> np.int8:
     return np.int8(np.int32(f32(254 * 6) / (np.sqrt(squared_px) + f32(6)) - f32(127)))
 
 
-@kernel(fastmath=True, error_model="numpy")
-def _describe(
-    rgb: np.ndarray,
-    u: np.ndarray,
-    v: np.ndarray,
-    log_depth: np.ndarray,
-    inverse: np.ndarray,
-    index: np.ndarray,
-    features: np.ndarray,
-    nodes: np.ndarray,
-) -> None:
-    _, rows, columns = index.shape
+@kernel
+def _tabulate(
+    rgb: np.ndarray, u: np.ndarray, v: np.ndarray, log_depth: np.ndarray, inverse: np.ndarray
+) -> np.ndarray:
+    """A row for each sample: u, v, log depth, inverse depth and colour."""
     samples = np.zeros((len(u), 8), f32)
     for s in range(len(u)):
         samples[s, 0], samples[s, 1] = u[s], v[s]
@@ -90,13 +85,27 @@ def _describe(
         if s < len(u) - 1:
             for c in range(3):
                 samples[s, 4 + c] = rgb[np.uint32(v[s]), np.uint32(u[s]), c]
+    return samples
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _describe(
+    first: int,
+    end: int,
+    rgb: np.ndarray,
+    samples: np.ndarray,
+    index: np.ndarray,
+    features: np.ndarray,
+    nodes: np.ndarray,
+) -> None:
+    columns, u, v, log_depth = index.shape[2], samples[:, 0], samples[:, 1], samples[:, 2]
     links = np.empty((7, 4, columns), f32)  # as `samples`, with positions relative to the cell
     colours = np.empty((3, PIXELS, columns), f32)
     mean = np.empty((3, columns), f32)
     row = np.empty((FEATURES, columns), np.int8)
     node = np.empty((NODES, columns), f32)
-    sample = 0
-    for i in range(rows):
+    sample = np.searchsorted(v, first * CELL)
+    for i in range(first, end):
         for quadrant in range(4):
             for j in range(columns):
                 linked = np.uint32(index[quadrant, i, j])

@@ -7,6 +7,7 @@ so that a step of any height looks the same.
 import cv2
 import numpy as np
 
+from depth_completion_ros.crew import ALONE, Crew
 from depth_completion_ros.jit import kernel
 from depth_completion_ros.networks import features as layout
 from depth_completion_ros.networks.features import PIXELS, Inputs
@@ -28,25 +29,32 @@ FLOODS = (0.55, 40.0), (0.85, 12.0)
 f32 = np.float32
 
 
-def find_hints(inputs: Inputs, neighbours: Neighbours) -> np.ndarray:
+def find_hints(inputs: Inputs, neighbours: Neighbours, crew: Crew = ALONE) -> np.ndarray:
     """HINTS x rows x columns, int8."""
-    features, nodes = inputs.features, inputs.nodes
-    hints = np.empty((HINTS, *nodes.shape[1:]), np.int8)
-    apart = np.abs(nodes[layout.LINK_DEPTH : layout.LINK_X]).mean(0)
-    unit = cv2.blur(apart, (3, 3), borderType=cv2.BORDER_REPLICATE) + f32(LEAST_UNIT)
-    per_unit, base = 1 / unit, nodes[layout.BASE]
-    changes = _describe_colour(features, hints)
-    _describe_depth(features, nodes, np.pad(base, 1, "edge"), per_unit, hints)
-    # A trace of the base everywhere, so that cells which no sample reaches keep it.
-    seeds = np.stack([base * f32(1e-6), np.full_like(base, 1e-6)])
-    _seed(neighbours.u[:-1], neighbours.v[:-1], np.log(neighbours.depth), seeds)
-    for channel, (share, halving) in zip((FLOOD, FLOOD + 2), FLOODS, strict=True):
-        total, weight = _flood(seeds, changes, f32(share), f32(halving))
-        _store((total / weight - base) * per_unit, 1.0, 0.0, hints[channel])
+    features, nodes, base = inputs.features, inputs.nodes, inputs.nodes[layout.BASE]
+    hints = np.empty((HINTS, *base.shape), np.int8)
+
+    def local() -> np.ndarray:
+        apart = np.abs(nodes[layout.LINK_DEPTH : layout.LINK_X]).mean(0)
+        unit = cv2.blur(apart, (3, 3), borderType=cv2.BORDER_REPLICATE) + f32(LEAST_UNIT)
+        padded = cv2.copyMakeBorder(base, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+        _describe_depth(features, nodes, padded, 1 / unit, hints)
+        _store(np.log(unit), 0.5, 1.3, hints[UNIT])
+        _store(base, 0.8, 0.0, hints[BASE])
+        _store(nodes[layout.RAY + 1], 2.0, 0.0, hints[RAY_Y])
+        return unit
+
+    def flooded() -> list[np.ndarray]:
+        changes = _describe_colour(features, hints)
+        # A trace of the base everywhere, so that cells which no sample reaches keep it.
+        seeds = np.stack([base * f32(1e-6), np.full_like(base, 1e-6)])
+        _seed(neighbours.u[:-1], neighbours.v[:-1], np.log(neighbours.depth), seeds)
+        return [_flood(seeds, changes, f32(share), f32(halving)) for share, halving in FLOODS]
+
+    floods, unit = crew.together(flooded, local)
+    for channel, (total, weight) in zip((FLOOD, FLOOD + 2), floods, strict=True):
+        _store((total / weight - base) / unit, 1.0, 0.0, hints[channel])
         _store(np.log(weight + f32(1e-4)), 0.3, 0.3, hints[channel + 1])
-    _store(np.log(unit), 0.5, 1.3, hints[UNIT])
-    _store(base, 0.8, 0.0, hints[BASE])
-    _store(nodes[layout.RAY + 1], 2.0, 0.0, hints[RAY_Y])
     return hints
 
 

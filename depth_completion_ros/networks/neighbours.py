@@ -5,9 +5,11 @@ quadrant brackets the pixel instead, and four raster sweeps find them in time li
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from depth_completion_ros.crew import ALONE, Crew
 from depth_completion_ros.jit import kernel
 
 CELL = 4
@@ -30,26 +32,28 @@ class Neighbours:
     """4 x rows x columns: the sample up-left, up-right, down-left and down-right of each cell."""
 
 
-def find_neighbours(u: np.ndarray, v: np.ndarray, depth_m: np.ndarray, shape: tuple) -> Neighbours:
+def find_neighbours(
+    u: np.ndarray, v: np.ndarray, depth_m: np.ndarray, shape: tuple, crew: Crew = ALONE
+) -> Neighbours:
     """Link the cells of an image of `shape` (multiples of `CELL`) to N >= 1 samples inside it."""
     scale_m = float(np.median(depth_m[:: 1 + len(depth_m) // 1024]))
     table = np.empty((3, len(u) + 1), np.float32)
     table[0, :-1], table[1, :-1], table[2, :-1] = u, v, depth_m / scale_m
     table[:, -1] = FAR, FAR, 1
     index = np.full((4, shape[0] // CELL, shape[1] // CELL), len(u), np.int32)
-    _sweep(table[0], table[1], index)
+    crew.together(*(partial(_sweep, table[0], table[1], index, below) for below in range(2)))
     return Neighbours(table[0], table[1], table[2], scale_m, index)
 
 
 @kernel(fastmath=True)
-def _sweep(u: np.ndarray, v: np.ndarray, index: np.ndarray) -> None:
+def _sweep(u: np.ndarray, v: np.ndarray, index: np.ndarray, below: int) -> None:
+    """Fill the two upper or the two lower quadrants of `index`."""
     _, rows, columns = index.shape
     distance = np.empty((rows, columns), np.float32)
     centre_x = (np.arange(columns) * CELL + CENTRE).astype(np.float32)
     centre_y = (np.arange(rows) * CELL + CENTRE).astype(np.float32)
-    for quadrant in range(4):
-        below, right = quadrant // 2, quadrant % 2
-        best = index[quadrant]
+    for right in range(2):
+        best = index[2 * below + right]
         distance[:] = 4 * FAR * FAR
         # Each sample starts at the closest cell centre that has it in this quadrant.
         for sample in range(len(u) - 1):

@@ -57,7 +57,7 @@ class PublishedFrames:
     """One frame at a time through eager PyTorch."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, threads: int, monocular: str) -> None:
-        if device in ("openvino", "onnxruntime"):
+        if device.startswith(("openvino", "onnxruntime")):
             raise ModelError(
                 f"the network {checkpoint.name} runs on PyTorch alone, not on {device}; "
                 "set the device to auto, cpu or cuda"

@@ -11,6 +11,9 @@ from depth_completion_ros.networks.features import PIXELS
 from depth_completion_ros.networks.hints import HINTS, LEAST_UNIT, ONE
 from depth_completion_ros.networks.neighbours import CELL, CENTRE
 
+_AROUND = [0, 1, 2, 3, 5, 6, 7, 8]
+"""The places in a 3 x 3 window round its centre."""
+
 
 class Prediction(NamedTuple):
     """B x channels x rows x columns of cells; 16 channels are a cell's pixels in raster order."""
@@ -62,38 +65,38 @@ class GraphLayer(nn.Module):
     what lies behind it. A window in place of a nearest-neighbour search keeps the cost linear.
     """
 
+    differences: Tensor
+
     def __init__(self, width: int, message: int, dilation: int) -> None:
         super().__init__()
+        differences = (torch.eye(9)[_AROUND] - torch.eye(9)[4]).view(8, 1, 3, 3)
+        self.register_buffer("differences", differences, persistent=False)
         self.dilation = dilation
         self.place = _linear(width, 10, gain=0.05)
         self.send = _linear(width, message)
         self.update = nn.Sequential(_rectified(message + 8, width), _linear(width, width, gain=0.1))
 
-    def _around(self, values: Tensor, mode: str) -> list[Tensor]:
-        step = self.dilation
-        padded = functional.pad(values, [step] * 4, mode=mode)
-        cuts = [slice(0, -2 * step), slice(step, -step), slice(2 * step, None)]
-        return [
-            padded[..., cuts[i], cuts[j]] for i in range(3) for j in range(3) if (i, j) != (1, 1)
-        ]
+    def _steps(self, values: Tensor) -> Tensor:
+        """From each node to its 8 neighbours, for one channel."""
+        with torch.autocast(values.device.type, enabled=False):
+            padded = functional.pad(values, [self.dilation] * 4, "replicate")
+            return functional.conv2d(padded, self.differences, dilation=self.dilation)
 
     def forward(self, state: Tensor, anchor: Tensor) -> Tensor:
         """The new state. `anchor` is each node's first guess: ray x, ray y and log depth."""
         shift, reach, affinity = self.place(state).float().split([1, 1, 8], 1)
-        log_depth = anchor[:, 2:] + 0.1 * shift
         # For near points, distance in (ray, log depth) is their 3D distance over their depth.
-        point = torch.cat([anchor[:, :2], log_depth], 1)
-        edges = torch.stack(self._around(point, "replicate"), 1) - point[:, None]
-        length = torch.sqrt((edges * edges).sum(2) + 1e-4)
+        x, y, log_depth = anchor.split(1, 1)
+        x, y, z = (self._steps(values) for values in (x, y, log_depth + 0.1 * shift))
+        length = torch.sqrt(x * x + y * y + z * z + 1e-4)
         weights = torch.softmax(affinity - 10 * functional.softplus(reach) * length, 1)
-        sent = self.send(state)
-        weights = weights.to(sent.dtype)
-        others = self._around(sent, "constant")
+        sent, step = self.send(state), self.dilation
+        padded = functional.pad(sent, [step] * 4)
+        cuts = [slice(0, -2 * step), slice(step, -step), slice(2 * step, None)]
         heard = -sent
-        for weight, other in zip(weights.split(1, 1), others, strict=True):
-            heard = heard + weight * other
-        rise = torch.tanh(5 * edges[:, :, 2]).to(sent.dtype)
-        return state + self.update(torch.cat([heard, rise], 1))
+        for weight, place in zip(weights.to(sent.dtype).split(1, 1), _AROUND, strict=True):
+            heard = heard + weight * padded[..., cuts[place // 3], cuts[place % 3]]
+        return state + self.update(torch.cat([heard, torch.tanh(5 * z).to(sent.dtype)], 1))
 
 
 class Head(nn.Module):
@@ -121,19 +124,23 @@ class Head(nn.Module):
         with torch.autocast(cells.device.type, enabled=False):
             return functional.conv2d(functional.pad(cells, [1] * 4, "replicate"), self.spread)
 
-    def forward(self, state: Tensor, features: Tensor, nodes: Tensor) -> Prediction:
+    def forward(self, state: Tensor, cells: Tensor, nodes: Tensor) -> Prediction:
+        # One pass over the state for all five.
+        layers = self.trust, self.correction, self.error, self.shift, self.sky
+        weight, bias = (
+            torch.cat([getattr(c, name) for c in layers]) for name in ("weight", "bias")
+        )
+        outputs = functional.conv2d(state, weight, bias).float()
+        trust, correction, error, shift, sky = outputs.split([c.out_channels for c in layers], 1)
         base = nodes[:, layout.BASE : layout.BASE + 1]
         apart = nodes[:, layout.LINK_DEPTH : layout.LINK_DEPTH + 4].abs().mean(1, keepdim=True)
         unit = functional.avg_pool2d(functional.pad(apart, [1] * 4, "replicate"), 3, 1) + LEAST_UNIT
-        smooth = self._pixels(base + unit * self.shift(state).float())
-        root = features[:, layout.FILL : layout.FILL + PIXELS].float()
-        fill = base + root * root.abs() * (layout.LOG_RANGE / 127**2)
-        mixed = smooth + torch.sigmoid(self.trust(state).float()) * (fill - smooth)
-        depth = torch.exp(
-            (mixed + self._pixels(unit) * self.correction(state).float()).clamp(-20, 20)
-        )
-        error = unit * torch.exp((self.error(state).float() - 1).clamp(-6, 4))
-        return Prediction(depth, error, 4 * self.sky(state).float() - 5)
+        smooth = self._pixels(base + unit * shift)
+        root = cells[..., layout.FILL : layout.FILL + PIXELS].float()
+        fill = base + (root * root.abs() * (layout.LOG_RANGE / 127**2)).permute(0, 3, 1, 2)
+        mixed = smooth + torch.sigmoid(trust) * (fill - smooth)
+        depth = torch.exp((mixed + self._pixels(unit) * correction).clamp(-20, 20))
+        return Prediction(depth, unit * torch.exp((error - 1).clamp(-6, 4)), 4 * sky - 5)
 
 
 class Realtime(nn.Module):
@@ -188,16 +195,22 @@ class Realtime(nn.Module):
         self.shortcut = _linear(detail, last, gain=0.7)
         self.head = Head(last)
 
-    def forward(self, features: Tensor, nodes: Tensor, hints: Tensor | None = None) -> Prediction:
-        """Predict from batches of `Inputs.features`, `Inputs.nodes` and `find_hints`."""
-        weight = self.read_features.weight
-        read = functional.conv2d(features.to(weight.dtype), weight * self.emphasis)
-        if hints is None:
-            more = self.read_nodes(nodes[:, : layout.LINK_X])
-        else:
-            weight, bias = self.read_hints.weight, self.read_hints.bias
-            more = functional.conv2d(hints.to(weight.dtype), weight / ONE, bias)
-        detail = functional.relu6(read + more)
+    def _read(self, cells: Tensor, nodes: Tensor) -> Tensor:
+        """The first layer, as one matrix product, since the cells come with their channels last."""
+        weight, bias = self.read_features.weight * self.emphasis, None
+        if self.architecture["hints"]:
+            weight, bias = (
+                torch.cat([weight, self.read_hints.weight / ONE], 1),
+                self.read_hints.bias,
+            )
+        read = functional.linear(cells.to(weight.dtype), weight.flatten(1), bias)
+        if not self.architecture["hints"]:
+            read = read + self.read_nodes(nodes[:, : layout.LINK_X]).permute(0, 2, 3, 1)
+        return functional.relu6(read).permute(0, 3, 1, 2)
+
+    def forward(self, cells: Tensor, nodes: Tensor) -> Prediction:
+        """Predict from batches of `network_inputs`."""
+        detail = self._read(cells, nodes)
         state = self.narrow(detail)
         levels = [state + self.look(state)]
         for stage in self.down:
@@ -218,4 +231,4 @@ class Realtime(nn.Module):
                     state = self.graphs[level - 1](state, anchor)
                 state = block(state)
         state = functional.relu6(self.finish(self.refine(state)) + self.shortcut(detail))
-        return self.head(state, features, nodes)
+        return self.head(state, cells, nodes)

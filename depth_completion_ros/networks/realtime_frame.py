@@ -5,6 +5,7 @@ import threading
 import numpy as np
 
 from depth_completion_ros import validity
+from depth_completion_ros.crew import Crew
 from depth_completion_ros.errors import InputError, ModelError
 from depth_completion_ros.jit import kernel
 from depth_completion_ros.networks import rescale
@@ -13,7 +14,9 @@ from depth_completion_ros.networks.features import STRIDE
 from depth_completion_ros.networks.inputs import network_inputs
 from depth_completion_ros.networks.interpolation import interpolate
 from depth_completion_ros.networks.neighbours import CELL, find_neighbours
+from depth_completion_ros.networks.outliers import find_outliers
 from depth_completion_ros.runtimes import open_runtime
+from depth_completion_ros.stopwatch import stage
 
 DEPTH_LIMITS_M = (1e-6, 1e9)
 
@@ -26,7 +29,7 @@ class RealtimeFrames:
     ) -> None:
         self._model = model
         self._architecture = checkpoint.architecture if checkpoint else {}
-        self._lock = threading.Lock()
+        self._lock, self._crew = threading.Lock(), Crew(threads)
         self._network = open_runtime(checkpoint, device, threads) if checkpoint else None
         self.name = self._network.name if self._network else "SciPy on the CPU"
 
@@ -37,54 +40,72 @@ class RealtimeFrames:
         factor = rescale.shrink_factor(rgb.shape) if self._network else 1
         if factor == 1:
             return self._complete(rgb, samples, K, limit)
-        small_rgb, sparse, K = rescale.shrink(rgb, samples, K, factor)
-        maps = self._complete(small_rgb, find_samples(sparse), K, limit)
-        return rescale.enlarge(maps, small_rgb, rgb, factor)
+        with stage("prepare"):
+            small_rgb, sparse, K = rescale.shrink(rgb, samples, K, factor)
+            samples = find_samples(sparse)
+        maps = self._complete(small_rgb, samples, K, limit)
+        with stage("filter"):
+            return rescale.enlarge(maps, small_rgb, rgb, factor)
 
     def _complete(
         self, rgb: np.ndarray, samples: tuple[np.ndarray, ...], K: np.ndarray, limit: float
     ) -> tuple[np.ndarray, ...]:
         (u, v, depth_m), shape = samples, rgb.shape[:2]
         all_depth, all_uncertainty, valid = (np.empty(shape, kind) for kind in ("f4", "f4", "?"))
+        with stage("prepare"):
+            doubted = None
+            if self._network and (wrong := find_outliers(*samples)).any():
+                doubted = [values[wrong] for values in samples]
+                u, v, depth_m = (values[~wrong] for values in samples)
+            # Rows far from every sample, such as the sky above a LiDAR's top beam, are skipped.
+            top, rows = _window(int(v[0]), int(v[-1]), len(u), shape, K[1, 1])
+            window = slice(top, top + rows)
+            neighbours = find_neighbours(
+                u, v - top, depth_m, (rows, _round_up(shape[1])), self._crew
+            )
+            K[1, 2] -= top
+            if self._network:
+                inputs = network_inputs(self._architecture, rgb[window], neighbours, K, self._crew)
 
-        # Rows far from every sample, such as the sky above a LiDAR's top beam, skip the network.
-        top, rows = _window(int(v[0]), int(v[-1]), len(u), shape, K[1, 1])
-        window = slice(top, top + rows)
-        neighbours = find_neighbours(u, v - top, depth_m, (rows, _round_up(shape[1])))
-        K[1, 2] -= top
         depth, uncertainty = all_depth[window], all_uncertainty[window]
         with self._lock:
-            if self._network:
-                relative, error, sky = self._network(
-                    network_inputs(self._architecture, rgb[window], neighbours, K)
+            with stage("network"):
+                relative, error, sky = (
+                    self._network(*inputs)
+                    if self._network
+                    else interpolate(self._model, neighbours)
                 )
-            else:
-                relative, error, sky = interpolate(self._model, neighbours)
-            if not _unpack(relative, error, neighbours.scale_m, depth, uncertainty):
-                raise ModelError(f"the model {self._model} gave depth that is not finite")
-            cells = validity.clear_of_sky(sky[0])
+            with stage("filter"):
+                maps = (np.ascontiguousarray(m.transpose(1, 2, 0)) for m in (relative, error))
+                if not _unpack(*maps, neighbours.scale_m, depth, uncertainty):
+                    raise ModelError(f"the model {self._model} gave depth that is not finite")
+                cells = validity.clear_of_sky(sky[0])
 
-        focal_px = float(np.sqrt(K[0, 0] * K[1, 1]))
-        cells &= validity.supported(neighbours, focal_px)
-        validity.mark_valid(depth, uncertainty, cells, focal_px, limit, valid[window])
-        for skipped, edge in ((slice(top), 0), (slice(top + rows, None), -1)):
-            all_depth[skipped], valid[skipped] = depth[edge], False
-            all_uncertainty[skipped] = np.maximum(uncertainty[edge], depth[edge] / 2)
+        with stage("filter"):
+            focal_px = float(np.sqrt(K[0, 0] * K[1, 1]))
+            cells &= validity.supported(neighbours, focal_px)
+            validity.mark_valid(depth, uncertainty, cells, focal_px, limit, valid[window])
+            for skipped, edge in ((slice(top), 0), (slice(top + rows, None), -1)):
+                all_depth[skipped], valid[skipped] = depth[edge], False
+                all_uncertainty[skipped] = np.maximum(uncertainty[edge], depth[edge] / 2)
+            if doubted:
+                validity.withhold(doubted, len(u), all_depth, valid)
         return all_depth, all_uncertainty, valid
 
 
 def find_samples(sparse: np.ndarray) -> tuple[np.ndarray, ...]:
     """The samples' columns, rows and float32 depths, in raster order."""
     pixels = np.flatnonzero(sparse > 0)
-    depth_m = sparse.ravel()[pixels]
-    if not (finite := np.isfinite(depth_m)).all():
-        pixels, depth_m = pixels[finite], depth_m[finite]
+    depth_m = sparse.ravel().take(pixels)
+    if len(pixels) and depth_m.max() == np.inf:
+        pixels, depth_m = pixels[depth_m < np.inf], depth_m[depth_m < np.inf]
     low, high = DEPTH_LIMITS_M
     for extreme in (float(depth_m.min()), float(depth_m.max())) if len(pixels) else ():
         if not low <= extreme <= high:
             raise InputError(f"sparse holds {extreme:g} m; depths must be {low:g} to {high:g} m")
-    v, u = np.divmod(pixels.astype(np.int32), np.int32(sparse.shape[1]))
-    return u, v, depth_m.astype(np.float32)
+    pixels = pixels.astype(np.int32)
+    v = pixels // np.int32(sparse.shape[1])  # several times as fast as divmod
+    return pixels - v * np.int32(sparse.shape[1]), v, depth_m.astype(np.float32, copy=False)
 
 
 def _round_up(size: float, step: int = STRIDE) -> int:
@@ -99,11 +120,13 @@ def _window(first: int, last: int, count: int, shape: tuple, focal_px: float) ->
     height, width = shape
     # Sparser samples speak for more of their surroundings.
     margin = max(validity.BESIDE_RAD * focal_px, 3 * np.sqrt(height * width / count))
-    first, last = max(0, int(first - margin)), min(height, int(last + margin) + 1)
+    wanted = min(height, last + 1 + margin) - max(0, first - margin)
     whole = _round_up(height)
     step = _round_up(whole / 12)
-    rows = whole - min((whole - (last - first)) // step, 3) * step
-    return max(0, min(first, height - rows)), rows
+    # Up to half a step of the margin is given up to save a whole one, but never a sample.
+    spare = min(whole - wanted + step / 2, whole - (last + 1 - first))
+    rows = whole - min(int(spare // step), 3) * step
+    return max(0, min((first + last + 1 - rows) // 2, height - rows)), rows
 
 
 @kernel
@@ -112,15 +135,15 @@ def _unpack(
 ) -> bool:
     """Lay the cells' channels out as pixels in metres; False if any is not finite and positive."""
     height, width = depth.shape
-    _, _, columns = relative.shape
+    _, columns, _ = relative.shape
     line = np.empty((2, columns * CELL), np.float32)
     sound = True
     for row in range(height):
         i, first = row // CELL, row % CELL * CELL
         for j in range(columns):
             for dx in range(CELL):
-                line[0, j * CELL + dx] = relative[first + dx, i, j]
-                line[1, j * CELL + dx] = error[first + dx, i, j]
+                line[0, j * CELL + dx] = relative[i, j, first + dx]
+                line[1, j * CELL + dx] = error[i, j, first + dx]
         for column in range(width):
             z = line[0, column] * np.float32(scale_m)
             depth[row, column], spread[row, column] = z, z * line[1, column]

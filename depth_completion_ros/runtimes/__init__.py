@@ -19,7 +19,7 @@ class Runtime(Protocol):
 
     name: str
 
-    def __call__(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+    def __call__(self, cells: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
         """From `network_inputs` to depth, error and sky, which the next call may overwrite."""
 
 
@@ -29,19 +29,22 @@ def open_runtime(checkpoint: Checkpoint, device: str, threads: int) -> Runtime:
         device = "cuda"
     elif device in ("auto", "cpu"):
         device = next(name for name in CPU_RUNTIMES if name == "torch" or find_spec(name))
-    if device in CPU_RUNTIMES and not find_spec(device):
-        raise ModelError(f"the device {device} is not installed: pip install {device}")
-    if device == "openvino":
+    engine, _, variant = device.partition(":")
+    if engine in CPU_RUNTIMES and not find_spec(engine):
+        raise ModelError(f"the device {device} is not installed: pip install {engine}")
+    if engine == "openvino":
         from depth_completion_ros.runtimes.openvino_cpu import OpenVino
 
-        return OpenVino(checkpoint, threads)
-    if device == "onnxruntime":
-        from depth_completion_ros.runtimes.onnx_cpu import OnnxRuntime
+        return OpenVino(checkpoint, threads, variant == "f32")
+    if engine == "onnxruntime":
+        from depth_completion_ros.runtimes.onnx_runtime import OnnxRuntime
 
-        return OnnxRuntime(checkpoint, threads)
+        return OnnxRuntime(checkpoint, threads, variant)
     from depth_completion_ros.runtimes.pytorch import TorchCpu, TorchCuda
 
-    return TorchCpu(checkpoint, threads) if device == "torch" else TorchCuda(checkpoint, device)
+    if engine == "torch":
+        return TorchCpu(checkpoint, threads)
+    return TorchCuda(checkpoint, device, threads)
 
 
 def _has_cuda() -> bool:

@@ -13,9 +13,11 @@ from pathlib import Path
 from depth_completion_ros.errors import ModelError
 from depth_completion_ros.networks import features
 from depth_completion_ros.networks.checkpoint import Checkpoint, read_checkpoint
-from depth_completion_ros.networks.inputs import input_kinds
+from depth_completion_ros.networks.inputs import cell_channels
 
 OUTPUTS = "depth", "error", "sky"
+LAST_LAYER = "/head/Conv"
+"""The graph's last node with weights."""
 
 
 def cache_dir() -> Path:
@@ -28,10 +30,9 @@ def export_onnx(checkpoint: Checkpoint) -> bytes:
     import torch
 
     network = checkpoint.network()
-    kinds = input_kinds(checkpoint.architecture)
-    example = tuple(
-        torch.zeros(1, channels, 16, 24, dtype=getattr(torch, kind))
-        for channels, kind in kinds.values()
+    example = (
+        torch.zeros(1, 16, 24, cell_channels(checkpoint.architecture), dtype=torch.int8),
+        torch.zeros(1, features.NODES, 16, 24),
     )
     graph = io.BytesIO()
     # The tracing exporter is deprecated, but is the one that a Jetson's older torch also has.
@@ -41,9 +42,10 @@ def export_onnx(checkpoint: Checkpoint) -> bytes:
             network,
             example,
             graph,  # type: ignore[arg-type]
-            input_names=tuple(kinds),
+            input_names=("cells", "nodes"),
             output_names=OUTPUTS,
-            dynamic_axes={name: {2: "rows", 3: "columns"} for name in (*kinds, *OUTPUTS)},
+            dynamic_axes={name: {2: "rows", 3: "columns"} for name in ("nodes", *OUTPUTS)}
+            | {"cells": {1: "rows", 2: "columns"}},
             opset_version=17,
             **({"dynamo": False} if torch.__version__ >= "2.5" else {}),  # type: ignore[arg-type]
         )

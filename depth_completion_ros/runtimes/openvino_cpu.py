@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from depth_completion_ros.networks.checkpoint import Checkpoint
-from depth_completion_ros.runtimes.export import cached_onnx
+from depth_completion_ros.runtimes.export import LAST_LAYER, cached_onnx
 
 # OpenVINO reports its own import over the network, unless this module cannot be imported.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -21,25 +21,53 @@ _CORE = openvino.Core()
 class OpenVino:
     """Compiles for each input size, which runs a fifth faster than one graph for all sizes."""
 
-    name = "OpenVINO f32 on the CPU"
+    def __init__(self, checkpoint: Checkpoint, threads: int, f32: bool = False) -> None:
+        """It takes bf16 where the processor has it, unless `f32`."""
+        self._model, self._threads = _CORE.read_model(cached_onnx(checkpoint)), threads
+        self._bf16 = not f32 and "BF16" in _CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.name = f"OpenVINO {'bf16' if self._bf16 else 'f32'} on the CPU"
+        self._requests = lru_cache(maxsize=5)(self._compile)
 
-    def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
-        self._model = _CORE.read_model(cached_onnx(checkpoint))
-        # Left to itself it would take bf16 or f16, too coarse for depth, and pin its threads.
-        self._options = {
-            "INFERENCE_PRECISION_HINT": "f32",
-            "INFERENCE_NUM_THREADS": threads,
-            "ENABLE_CPU_PINNING": False,
-        }
-        self._request = lru_cache(maxsize=4)(self._compile)
-
-    def _compile(self, *shapes: tuple) -> Any:
+    def _compile(self, *shapes: tuple) -> list[Any]:
         model = self._model.clone()
         model.reshape({number: [1, *shape] for number, shape in enumerate(shapes)})
-        return _CORE.compile_model(model, "CPU", self._options).create_infer_request()
+        # bf16 serves the features, but would round a depth to a part in 256.
+        parts = zip(_split(model), ("bf16", "f32"), strict=True) if self._bf16 else [(model, "f32")]
+        options = {"INFERENCE_NUM_THREADS": self._threads, "ENABLE_CPU_PINNING": False}
+        return [
+            _CORE.compile_model(
+                _channels_last(part), "CPU", options | {"INFERENCE_PRECISION_HINT": precision}
+            ).create_infer_request()
+            for part, precision in parts
+        ]
 
-    def __call__(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
-        outputs = self._request(*(array.shape for array in inputs)).infer(
-            [array[None] for array in inputs], share_inputs=True, share_outputs=True
-        )
-        return [output[0] for output in outputs.to_tuple()]
+    def __call__(self, cells: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
+        outputs: tuple = ()
+        for request in self._requests(cells.shape, nodes.shape):
+            feed = [cells[None], nodes[None], *outputs]
+            outputs = request.infer(feed, share_inputs=True, share_outputs=True).to_tuple()
+        return [output[0].transpose(2, 0, 1) for output in outputs]
+
+
+def _split(model: Any) -> tuple[Any, Any]:
+    """The layers with weights, and the arithmetic that makes depth of their outputs."""
+    body = model.clone()
+    last, cut = (
+        next(op.output(0) for op in part.get_ops() if op.get_friendly_name() == LAST_LAYER)
+        for part in (body, model)
+    )
+    stand_in = openvino.op.Parameter(cut.get_element_type(), cut.get_shape())
+    for reader in cut.get_target_inputs():
+        reader.replace_source_output(stand_in.output(0))
+    model.add_parameters([stand_in])
+    return openvino.Model([last], body.get_parameters()), model
+
+
+def _channels_last(model: Any) -> Any:
+    """Hand over results in the order that the convolutions leave them in."""
+    steps = openvino.preprocess.PrePostProcessor(model)
+    ends = [steps.input(number) for number in range(2, len(model.inputs))]
+    for end in ends + [steps.output(number) for number in range(len(model.outputs))]:
+        end.tensor().set_layout(openvino.Layout("NHWC"))
+        end.model().set_layout(openvino.Layout("NCHW"))
+    return steps.build()

@@ -65,10 +65,10 @@ class RealtimeTask(Task):
         return *inputs, truth, np.array(mean_m / neighbours.scale_m, "f4")
 
     def loss(self, network: Any, batch: tuple[Tensor, ...]) -> Tensor:
-        *inputs, truth = (v.contiguous(memory_format=torch.channels_last) for v in batch[:-1])
-        prediction = network(*inputs)
+        cells, nodes, truth, unit = batch
+        prediction = network(cells, nodes)
         with torch.autocast(truth.device.type, enabled=False):
-            return loss(prediction, truth, batch[-1])
+            return loss(prediction, truth.contiguous(memory_format=torch.channels_last), unit)
 
 
 def _clip_crops(_head: object, inputs: tuple[Tensor, ...]) -> None:
