@@ -24,6 +24,12 @@ STEEP_MAX_ERROR = 0.03
 """Ground is steep and certain; a smear between two surfaces is steep and uncertain."""
 SHEER = 60.0
 
+RETURN_ERROR = 0.02
+"""The relative error expected of a sample that is published as it came."""
+SEEN_THROUGH = 1.1
+DENSE = 0.15
+"""Samples on more of the pixels are a depth camera's, whose own edges are smeared."""
+
 f32 = np.float32
 
 
@@ -42,7 +48,7 @@ def supported(neighbours: Neighbours, focal_px: float) -> np.ndarray:
     return (nearest <= max(BESIDE_RAD * focal_px, CELL)) | (between & (nearest <= reach))
 
 
-def withhold(doubted: list[np.ndarray], kept: int, depth: np.ndarray, valid: np.ndarray) -> None:
+def withhold(doubted: tuple, kept: int, depth: np.ndarray, valid: np.ndarray) -> None:
     """Publish nothing round an ignored sample that is nearer than the result: it may be real.
 
     `doubted` is the columns, rows and depths of those ignored, and `kept` counts the others.
@@ -51,6 +57,24 @@ def withhold(doubted: list[np.ndarray], kept: int, depth: np.ndarray, valid: np.
     radius, nearer = round(np.sqrt(depth.size / kept) / 2), depth_m < depth[v, u]
     for centre in zip(u[nearer].tolist(), v[nearer].tolist(), strict=True):
         cv2.circle(valid.view(np.uint8), centre, radius, 0, cv2.FILLED)
+
+
+@kernel
+def keep_returns(
+    samples: tuple, limit: float, depth: np.ndarray, uncertainty: np.ndarray, valid: np.ndarray
+) -> None:
+    """Publish a sample as it came where its pixel is invalid or much farther.
+
+    So a pole that is too thin for the network still reaches the planner. A sample well behind the
+    result is left out, since a LiDAR beside the camera sees past edges.
+    """
+    u, v, depth_m = samples
+    if limit < RETURN_ERROR or len(u) > DENSE * depth.size:
+        return
+    for sample in range(len(u)):
+        at, z = (v[sample], u[sample]), depth_m[sample]
+        if SEEN_THROUGH * z < depth[at] or (not valid[at] and z < SEEN_THROUGH * depth[at]):
+            depth[at], uncertainty[at], valid[at] = z, RETURN_ERROR * z, True
 
 
 @kernel(fastmath=True)

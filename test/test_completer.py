@@ -108,6 +108,18 @@ def test_gross_outliers_hardly_matter_and_near_ones_are_not_published_over(compl
     assert result.valid[wall].mean() > 0.8
 
 
+def test_a_return_from_a_pole_too_thin_to_see_is_published(completer):
+    rgb, truth, K = box_before_wall(240, 320)
+    sparse = sensors.beams(truth, K, 16, np.random.default_rng(0))
+    row = np.flatnonzero(sparse[:, 280])[2]
+    sparse[row, 280] = 3
+    result = completer.complete(rgb, sparse, K)
+    assert result.valid[row, 280] and result.depth[row, 280] == pytest.approx(3, rel=0.1)
+    assert (result.uncertainty <= Settings().max_uncertainty * result.depth * 1.001)[
+        result.valid
+    ].all()
+
+
 def test_a_hole_in_a_dense_scan_is_invalid(completer):
     sparse = sampled(np.full((240, 320), 5, np.float32), 8000)
     sparse[90:150, 130:190] = 0

@@ -37,7 +37,24 @@ class RealtimeFrames:
         self, rgb: np.ndarray, samples: tuple[np.ndarray, ...], K: np.ndarray, limit: float
     ) -> tuple[np.ndarray, ...]:
         """Depth, uncertainty and validity. `limit` is the largest valid relative uncertainty."""
-        factor = rescale.shrink_factor(rgb.shape) if self._network else 1
+        if not self._network:
+            return self._complete(rgb, samples, K, limit)
+        with stage("prepare"):
+            doubted = None
+            if (wrong := find_outliers(*samples)).any() and not wrong.all():
+                doubted = tuple(values[wrong] for values in samples)
+                samples = tuple(values[~wrong] for values in samples)
+        maps = self._at_working_size(rgb, samples, K, limit)
+        with stage("filter"):
+            if doubted:
+                validity.withhold(doubted, len(samples[0]), maps[0], maps[2])
+            validity.keep_returns(samples, limit, *maps)
+        return maps
+
+    def _at_working_size(
+        self, rgb: np.ndarray, samples: tuple[np.ndarray, ...], K: np.ndarray, limit: float
+    ) -> tuple[np.ndarray, ...]:
+        factor = rescale.shrink_factor(rgb.shape)
         if factor == 1:
             return self._complete(rgb, samples, K, limit)
         with stage("prepare"):
@@ -53,10 +70,6 @@ class RealtimeFrames:
         (u, v, depth_m), shape = samples, rgb.shape[:2]
         all_depth, all_uncertainty, valid = (np.empty(shape, kind) for kind in ("f4", "f4", "?"))
         with stage("prepare"):
-            doubted = None
-            if self._network and (wrong := find_outliers(*samples)).any():
-                doubted = [values[wrong] for values in samples]
-                u, v, depth_m = (values[~wrong] for values in samples)
             # Rows far from every sample, such as the sky above a LiDAR's top beam, are skipped.
             top, rows = _window(int(v[0]), int(v[-1]), len(u), shape, K[1, 1])
             window = slice(top, top + rows)
@@ -88,8 +101,6 @@ class RealtimeFrames:
             for skipped, edge in ((slice(top), 0), (slice(top + rows, None), -1)):
                 all_depth[skipped], valid[skipped] = depth[edge], False
                 all_uncertainty[skipped] = np.maximum(uncertainty[edge], depth[edge] / 2)
-            if doubted:
-                validity.withhold(doubted, len(u), all_depth, valid)
         return all_depth, all_uncertainty, valid
 
 
