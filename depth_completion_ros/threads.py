@@ -8,7 +8,7 @@ import cv2
 def limit_threads(threads: int) -> None:
     """Cap OpenCV, BLAS and OpenMP; 0 leaves them alone. Each engine caps its own pool.
 
-    numba has no pool here, since no kernel is `parallel`.
+    numba's pool is never started, since no kernel is `parallel`.
     """
     if not threads:
         return

@@ -89,9 +89,9 @@ def test_the_newest_job_wins_and_a_hung_worker_is_an_error(monkeypatch):
     def work(job):
         started.set()
         release.wait(PATIENCE_S)
-        done.put(job)
+        return job
 
-    running_worker = worker.Worker(work)
+    running_worker = worker.Worker(work, done.put)
     running_worker.submit(1)
     assert started.wait(PATIENCE_S)
     assert [running_worker.submit(job) for job in (2, 3, 4)] == [False, True, True]
@@ -101,6 +101,38 @@ def test_the_newest_job_wins_and_a_hung_worker_is_an_error(monkeypatch):
     release.set()
     assert [done.get(timeout=PATIENCE_S) for _ in range(2)] == [1, 4]
     running_worker.stop()
+
+
+def test_two_lanes_take_a_burst_and_deliver_in_order():
+    third_sent, second_done, done = threading.Event(), threading.Event(), queue.Queue()
+
+    def work(job):
+        third_sent.wait(PATIENCE_S)
+        if job == 1:
+            assert second_done.wait(PATIENCE_S)
+        second_done.set()
+        return job
+
+    lanes = worker.Worker(work, done.put, lanes=2)
+    assert not any(lanes.submit(job) for job in (1, 2, 3))
+    third_sent.set()
+    assert [done.get(timeout=PATIENCE_S) for _ in range(3)] == [1, 2, 3]
+    lanes.stop()
+
+
+@pytest.mark.parametrize(
+    ("trigger", "threads", "expected"),
+    [("image", 0, [4, 4]), ("image", 3, [1, 1]), ("image", 1, [1]), ("cloud", 0, [0])],
+)
+def test_the_lanes_share_the_threads(monkeypatch, trigger, threads, expected):
+    from depth_completion_ros.pipeline import lanes
+    from depth_completion_ros.settings import Settings
+
+    given, real = [], lanes.Completer
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
+    monkeypatch.setattr(lanes, "Completer", lambda *words: given.append(words[2]) or real("linear"))
+    assert lanes.Lanes(Settings(trigger=trigger, threads=threads)).count == len(expected)
+    assert given == expected
 
 
 def test_without_a_subscriber_nothing_is_completed(tmp_path):

@@ -19,7 +19,14 @@ from depth_completion_ros.runtimes import CPU_RUNTIMES
 SIZES = ("320x240", "640x480", "1216x352", "1280x720", "1920x1080")
 RATE_SIZE = "640x480"
 MODELS = ("realtime", "gnn", "gnn-baseline", "mspn", "nearest", "linear")
-DEVICES = ("auto", "cuda", "openvino:f32", *CPU_RUNTIMES)
+DEVICES = (
+    "auto",
+    "cuda",
+    "onnxruntime:cuda",
+    "onnxruntime:tensorrt",
+    "openvino:f32",
+    *CPU_RUNTIMES,
+)
 _TRIAL = np.zeros((32, 32, 3), np.uint8), np.eye(32, dtype=np.float32), np.diag([32, 32, 1])
 
 

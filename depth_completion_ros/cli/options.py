@@ -32,7 +32,13 @@ OutputBag = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 Model = Annotated[str, typer.Option(help="A model's name, or a checkpoint's path.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda, openvino, onnxruntime or torch.")]
+Device = Annotated[
+    str,
+    typer.Option(
+        help="auto, cpu, cuda, openvino, openvino:f32, onnxruntime, onnxruntime:cuda, "
+        "onnxruntime:tensorrt or torch."
+    ),
+]
 ParamsFile = Annotated[Path | None, typer.Option(help="The node's parameter file.")]
 Assignments = Annotated[
     list[str] | None,

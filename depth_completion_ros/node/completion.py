@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.validate_topic_name import validate_topic_name
 
 from depth_completion_ros import messages
+from depth_completion_ros.data import CompletedFrame
 from depth_completion_ros.errors import InputError
 from depth_completion_ros.node import parameters
 from depth_completion_ros.node.diagnostics import Diagnostics
@@ -18,13 +19,14 @@ from depth_completion_ros.node.message_types import message_type
 from depth_completion_ros.node.upstream import Synchroniser, Tf2Poses
 from depth_completion_ros.node.worker import Worker
 from depth_completion_ros.parameter_file import NODE_NAME
-from depth_completion_ros.pipeline import Job, Pipeline, Router
+from depth_completion_ros.pipeline import Pipeline, Router
+from depth_completion_ros.pipeline.lanes import Lanes
 
 OUTPUT_DEPTH = 2
 
 
 class CompletionNode(Node):
-    """Receives and pairs on the executor's thread; completes and publishes on a worker's."""
+    """Receives and pairs on the executor's thread; completes and publishes on the worker's."""
 
     def __init__(self) -> None:
         super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
@@ -32,7 +34,8 @@ class CompletionNode(Node):
         matcher = None
         if settings.sync_policy != "nearest" and Synchroniser.available():
             matcher = Synchroniser(lambda: self.pipeline.settings)
-        self.pipeline: Pipeline = Pipeline(settings, None, self._log, Tf2Poses(self), matcher)
+        lanes = Lanes(settings)
+        self.pipeline: Pipeline = Pipeline(settings, lanes, self._log, Tf2Poses(self), matcher)
         self.pipeline.warm_up()
         parameters.follow(self, self.pipeline)
         self._router = Router(self.pipeline)
@@ -42,7 +45,7 @@ class CompletionNode(Node):
         }
         self._inputs = self._subscribe()
         self._diagnostics = Diagnostics(self, self.pipeline, self._inputs)
-        self._worker = Worker(self._complete)
+        self._worker = Worker(self.pipeline.process, self._publish, lanes.count)
 
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self._retry = self.create_timer(0.005, self._poll, clock=steady)
@@ -99,8 +102,8 @@ class CompletionNode(Node):
     def _wanted(self) -> list[str]:
         return [name for name, output in self._outputs.items() if output.get_subscription_count()]
 
-    def _complete(self, job: Job) -> None:
-        if (frame := self.pipeline.process(job)) is None:
+    def _publish(self, frame: CompletedFrame | None) -> None:
+        if frame is None:
             return
         started_ns = monotonic_ns()
         for name in self._wanted():
@@ -108,7 +111,7 @@ class CompletionNode(Node):
         now_ns = monotonic_ns()
         self.pipeline.monitor.heard("depth", now_ns)
         self.pipeline.monitor.timed(
-            {"publish": (now_ns - started_ns) / 1e6, "total": (now_ns - job.arrival_ns) / 1e6}
+            {"publish": (now_ns - started_ns) / 1e6, "total": (now_ns - frame.arrival_ns) / 1e6}
         )
 
     def _log(self, level: str, text: str) -> None:

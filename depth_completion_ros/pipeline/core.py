@@ -38,6 +38,7 @@ from depth_completion_ros.stopwatch import stage
 
 if TYPE_CHECKING:
     from depth_completion_ros.completer import Completer
+    from depth_completion_ros.pipeline.lanes import Lanes
 
 MAX_FAILURES = 3
 
@@ -45,15 +46,15 @@ MAX_FAILURES = 3
 class Pipeline:
     """Feed it with the `add_` methods, then take `frames`; at the end of the input, `flush`.
 
-    `frames` is `poll` and then `process`. A live caller runs `process` on a second thread and
-    all else on the first. Arrival times are nanoseconds of any one steady clock. Poses are
+    `frames` is `poll` and then `process`. A live caller runs `process` on other threads and
+    all else on its own. Arrival times are nanoseconds of any one steady clock. Poses are
     looked up in `poses` if that is given, else in `tf`, which the caller fills.
     """
 
     def __init__(
         self,
         settings: Settings | None = None,
-        completer: "Completer | None" = None,
+        completer: "Completer | Lanes | None" = None,
         log: Log | None = None,
         poses: Poses | None = None,
         matcher: Matcher | None = None,
