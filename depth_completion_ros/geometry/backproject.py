@@ -5,16 +5,26 @@ import numpy as np
 from depth_completion_ros.data import CompletedFrame
 from depth_completion_ros.jit import kernel
 
+SURFACE = 1.1  # the largest ratio of depths between neighbours on one surface
+
 
 def coloured_cloud(frame: CompletedFrame) -> tuple[np.ndarray, np.ndarray]:
     """Return the valid pixels as N x 3 float32 metres in `frame.frame_id`, and N x 3 uint8 RGB.
 
-    Past `max_cloud_points` they are thinned evenly. The step varies by the golden ratio, since
-    a fixed one can miss a pole in every row.
+    Past `max_cloud_points` they are thinned evenly, but what is narrower than the step, such as
+    a pole, keeps a point in each row. Such points get at least half of the limit.
     """
-    pixels = np.flatnonzero(frame.valid)
-    if 0 < (limit := frame.settings.max_cloud_points) < len(pixels):
-        pixels = _thinned(pixels, limit)
+    limit, count = frame.settings.max_cloud_points, np.count_nonzero(frame.valid)
+    if 0 < limit < count:
+        runs = _runs(*map(np.ascontiguousarray, (frame.valid, frame.depth_m)), count)
+        narrow = runs[:, 1] * limit < count
+        wide, middles = runs[~narrow], runs[narrow]
+        middles[:, 0] += middles[:, 1] // 2
+        middles[:, 1] = 1
+        first = _thinned(middles, max(limit // 2, limit - wide[:, 1].sum()))
+        pixels = np.concatenate([first, _thinned(wide, limit - len(first))])
+    else:
+        pixels = np.flatnonzero(frame.valid)
     xyz = _lifted(
         pixels, frame.depth_m.take(pixels), frame.valid.shape[1], np.array(frame.camera.p)
     )
@@ -22,12 +32,36 @@ def coloured_cloud(frame: CompletedFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _thinned(pixels: np.ndarray, limit: int) -> np.ndarray:
-    kept, start = np.empty(limit, pixels.dtype), 0
-    for i in range(limit):
-        end, jitter = (i + 1) * len(pixels) // limit, i * 0.6180339887498949
-        kept[i] = pixels[start + int((jitter - np.floor(jitter)) * (end - start))]
-        start = end
+def _runs(valid: np.ndarray, depth_m: np.ndarray, count: int) -> np.ndarray:
+    """The first pixel and the length of each stretch of a row that lies on one surface."""
+    height, width = valid.shape
+    runs, found = np.empty((count, 2), np.int64), 0
+    for row in range(height):
+        known, z, start = valid[row], depth_m[row], 0
+        for end in range(1, width + 1):
+            joined = end < width and known[end] == known[end - 1]
+            if joined and known[end]:
+                joined = z[end] < SURFACE * z[end - 1] and z[end - 1] < SURFACE * z[end]
+            if not joined:
+                if known[start]:
+                    runs[found, 0], runs[found, 1] = row * width + start, end - start
+                    found += 1
+                start = end
+    return runs[:found]
+
+
+@kernel
+def _thinned(runs: np.ndarray, limit: int) -> np.ndarray:
+    """Up to `limit` of their pixels. The step varies by the golden ratio, so rows do not align."""
+    count = runs[:, 1].sum()
+    kept = np.empty(min(limit, count), np.int64)
+    start = run = passed = 0
+    for i in range(len(kept)):
+        end, jitter = (i + 1) * count // len(kept), i * 0.6180339887498949
+        chosen = start + int((jitter - np.floor(jitter)) * (end - start))
+        while chosen >= passed + runs[run, 1]:
+            run, passed = run + 1, passed + runs[run, 1]
+        kept[i], start = runs[run, 0] + chosen - passed, end
     return kept
 
 
