@@ -1,5 +1,6 @@
 """The real node in another process, from publish to receipt over DDS."""
 
+import gc
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -26,7 +27,7 @@ from depth_completion_ros.node.client import PATIENCE_S, Client, running_node
 from depth_completion_ros.node.message_types import message_type
 from depth_completion_ros.node.session import import_rclpy
 
-SETTLE_S = 2.0  # after the first depth, for the engine to compile for every case
+SETTLE_S = 4.0  # after the first depth, for the engine to compile for every case
 LATE_S = 1.0  # a frame that takes longer is lost
 IDLE_S = 2.0
 
@@ -65,6 +66,7 @@ def start(subject: Subject, cases: Sequence[Case], points: int) -> Row:
 
 def _play(client: Client, sent: traffic.Traffic, seconds: float, images: int) -> Row:
     outputs = [client.listen(name, keep=False) for name in traffic.OUTPUTS]
+    gc.freeze()  # a pause here would send a burst, which the node is right to drop
     published: dict[int, float] = {}
     begin, cpu_s = float("inf"), 0.0
     for event in _paced(client, sent, images, seconds):

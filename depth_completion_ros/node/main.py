@@ -1,5 +1,6 @@
 """The `completion_node` executable."""
 
+import gc
 import signal
 import sys
 from threading import Event
@@ -42,6 +43,7 @@ def _run(args: list[str] | None) -> None:
             _on_stop(lambda *_: stop.set())
             executor = SingleThreadedExecutor()
             executor.add_node(node)
+            gc.freeze()  # a full collection would stop every thread to walk the libraries' objects
             while not stop.is_set():
                 executor.spin_once()
     finally:
