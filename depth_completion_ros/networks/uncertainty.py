@@ -13,7 +13,7 @@ UNFITTED = (-1.0, 0.2, 0.2, 0.2, 0.1, 0.1, 0.0, 0.0)
 
 def cues(rgb: np.ndarray, sparse: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """8 x H x W float32. None depends on the unit of depth."""
-    log_depth, count = np.log(depth), np.count_nonzero(sparse)
+    log_depth, count = np.log(depth), int(np.count_nonzero(sparse))
     spacing = np.sqrt(depth.size / max(count, 1))
     if count:
         gap, label = cv2.distanceTransformWithLabels(

@@ -30,7 +30,7 @@ class GnnTask(Task):
         view, sparse, mean_m = draw(source.name, step, rng)
         inputs, scale_m = encode(augment.recolour(view.rgb, rng), sparse, view.K)
         truth = np.nan_to_num(np.asarray(view.depth)[None] / np.float32(scale_m), posinf=0)
-        weight = (100 * scale_m / mean_m) ** 2 / max(np.count_nonzero(truth), 100)
+        weight = (100 * scale_m / mean_m) ** 2 / max(int(np.count_nonzero(truth)), 100)
         return *inputs, truth, np.array(weight, np.float32)
 
     def loss(self, network: Any, batch: tuple[Tensor, ...]) -> Tensor:

@@ -55,7 +55,7 @@ class Validation:
         completer = Completer(path, str(where) if where.type == "cuda" else "torch")
         scores, observed = Scores({}, {}), []
         for figure, (_, names, _) in self._figures.items():
-            errors = []
+            errors: list[float] = []
             for frame, sparse, depth in self._completed(completer, figure):
                 assert frame.depth is not None
                 if not errors:
