@@ -6,13 +6,14 @@ architecture:
   detail: 48
   finish: 1
   hints: true
-steps: 9600
+steps: 6400
 batch: 16
 crop: [128, 160]
+optimiser: muon-fan-in
 learning_rate: 0.002
 weight_decay: 0.1
 paste: 0.2
-validate_every: 1200
+validate_every: 1600
 options:
   choices: {nyu_train: 3, rooms: 2, streets: 2}
   sparser: 0.3

@@ -13,8 +13,9 @@ class Optimiser:
     state, the learning rate included, lives in a few tensors that are changed in place.
     """
 
-    def __init__(self, network: nn.Module, weight_decay: float, muon: bool = True) -> None:
-        """Without `muon` it is AdamW throughout. Only matrices decay."""
+    def __init__(self, network: nn.Module, weight_decay: float, kind: str = "muon") -> None:
+        """`kind` is a value of the recipe's `optimiser`. Only matrices decay."""
+        muon, self._by_fan_in = kind != "adamw", kind == "muon-fan-in"
         named = {name: value for name, value in network.named_parameters() if value.requires_grad}
         self._parameters = list(named.values())
         self._decay = weight_decay
@@ -48,6 +49,9 @@ class Optimiser:
             direction = _orthogonal(gradient.lerp(momentum.lerp_(gradient, 0.05), 0.95))
             # Scaled to the size of an Adam step (Liu et al. 2025).
             direction *= 0.2 * max(momentum.shape[1:]) ** 0.5
+            if self._by_fan_in:
+                # Else wide layers' gains drift up, and saturate an unnormalised network.
+                direction *= min(1, 8 / momentum.shape[2] ** 0.5)
             self._move(group, direction + self._decay * torch.stack(group).flatten(2))
         if not self._others:
             return

@@ -97,8 +97,8 @@ def load_recipe(recipe: str, data: Path, overrides: dict[str, Any]) -> Recipe:
             raise ValueError("it needs sources, each with a positive share")
         if loaded.network not in ("", *NETWORKS):
             raise ValueError(f"network must be one of {', '.join(NETWORKS)}")
-        if loaded.optimiser not in ("muon", "adamw"):
-            raise ValueError("optimiser must be muon or adamw")
+        if loaded.optimiser not in ("muon", "muon-fan-in", "adamw"):
+            raise ValueError("optimiser must be muon, muon-fan-in or adamw")
         if loaded.mixed_precision not in (None, True, False):
             raise ValueError("mixed_precision must be true or false")
         if not isinstance(loaded.seed, int) or not 0 <= loaded.seed < 2**32:
