@@ -1,5 +1,6 @@
 """Fit a monocular map to the samples. Images are H x W float32, and 0 is no sample."""
 
+import cv2
 import numpy as np
 
 from depth_completion_ros.errors import InputError
@@ -8,24 +9,23 @@ from depth_completion_ros.jit import kernel
 ALIGNMENTS = ("none", "global", "local")
 
 f32 = np.float32
-# From coarse to fine: a sample's reach as a share of the image's side, the difference of log depth
-# at which its weight falls to a quarter, and the weight of leaving a pixel as it is.
-_LEVELS = np.array(
-    [
-        [1.2, 1, 0.3],
-        [0.6, 0.6, 0.3],
-        [0.3, 0.4, 0.3],
-        [0.15, 0.3, 0.3],
-        [0.075, 0.2, 0.3],
-        [0.04, 0.2, 0.3],
-    ],
-    f32,
+# From coarse to fine. A sample's reach is a share of the image's side. Then come the differences of
+# log depth and of colour at which its weight falls to a quarter, and the weight of no change.
+_LEVELS = (
+    (1.5, 0.4, 1000.0, 1.3),
+    (0.8, 0.3, 1000.0, 1.0),
+    (0.4, 0.25, 200.0, 0.6),
+    (0.2, 0.28, 90.0, 0.33),
+    (0.1, 0.35, 80.0, 0.22),
+    (0.05, 0.5, 80.0, 0.22),
 )
-_OVERLAP = 48
+_OVERLAP = 64
 """A level uses no more samples than reach each pixel so many times, which bounds its cost."""
 
 
-def align(prior: np.ndarray, sparse: np.ndarray, mode: str, inverse: bool = False) -> np.ndarray:
+def align(
+    rgb: np.ndarray, prior: np.ndarray, sparse: np.ndarray, mode: str, inverse: bool = False
+) -> np.ndarray:
     """Metres from `prior`. `global` fits one scale; `local` then bends the map to the samples.
 
     An `inverse` prior gets a scale and an offset in every mode, having no unit without them.
@@ -44,14 +44,16 @@ def align(prior: np.ndarray, sparse: np.ndarray, mode: str, inverse: bool = Fals
     log_depth, wanted = np.log(prior), np.log(depth_m)
     errors = wanted - log_depth[v, u]
     middle = np.median(errors)
-    log_depth += middle + (errors - middle).clip(-0.3, 0.3).mean()
+    shift = middle + (errors - middle).clip(-0.3, 0.3).mean()
+    # A map that is near metric already knows its scale about as well as one sample does.
+    log_depth += shift * (1 - np.exp(-np.square(shift / 0.7)) / (1 + len(u)))
     if mode == "local":
-        side = np.sqrt(prior.size)
-        for level, (share, spread, inertia) in enumerate(_LEVELS):
-            reach = max(share * side, 1.5)
+        lab = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab).transpose(2, 0, 1).astype(f32, order="C")
+        lab[1:] *= 3
+        for level, (share, *rule) in enumerate(_LEVELS):
             every = 1 + int(len(u) * min(2 * share, 1) ** 2 / _OVERLAP)
-            some = slice(level % every, None, every)
-            _bend(log_depth, *(x[some].copy() for x in (v, u, wanted)), reach, spread, inertia)
+            some = (each[level % every :: every].copy() for each in (v, u, wanted))
+            _bend(log_depth, lab, *some, max(share * prior.size**0.5, 1.5), *rule)
     return np.exp(log_depth)
 
 
@@ -79,20 +81,22 @@ def _from_inverse(prior: np.ndarray, values: np.ndarray, depth_m: np.ndarray) ->
 @kernel(fastmath=True, error_model="numpy")
 def _bend(
     log_depth: np.ndarray,
+    lab: np.ndarray,
     v: np.ndarray,
     u: np.ndarray,
     wanted: np.ndarray,
     reach: float,
     spread: float,
+    contrast: float,
     inertia: float,
 ) -> None:
-    """Add to each pixel the mean error of the samples that are near it in the image and in depth."""
+    """Add to each pixel the mean error of the samples near it in place, depth and colour."""
     height, width = log_depth.shape
     sums, weights = np.zeros_like(log_depth), np.full_like(log_depth, inertia)
-    per_area, per_depth = f32(1 / reach**2), f32(1 / spread)
+    per_area, per_depth, per_colour = f32(reach**-2), f32(spread**-2), f32(contrast**-2)
     for sample in range(len(v)):
         y, x = v[sample], u[sample]
-        own = log_depth[y, x]
+        own, light, red, yellow = log_depth[y, x], lab[0, y, x], lab[1, y, x], lab[2, y, x]
         error = wanted[sample] - own
         left, right = max(x - int(reach), 0), min(x + int(reach) + 1, width)
         across = f32(1) - np.square(np.arange(left - x, right - x).astype(f32)) * per_area
@@ -101,8 +105,12 @@ def _bend(
             for k in range(right - left):
                 column = np.uint64(left + k)
                 near = max(across[k] - down, f32(0))
-                apart = (log_depth[row, column] - own) * per_depth
-                weight = near * near / (f32(1) + apart * apart)
+                apart = per_depth * (log_depth[row, column] - own) ** 2 + per_colour * (
+                    (lab[0, row, column] - light) ** 2
+                    + (lab[1, row, column] - red) ** 2
+                    + (lab[2, row, column] - yellow) ** 2
+                )
+                weight = near * near / (f32(1) + apart)
                 sums[row, column] += weight * weight * error
                 weights[row, column] += weight * weight
     log_depth += sums / weights

@@ -108,4 +108,4 @@ class Monocular(PublishedNetwork):
     ) -> Tensor:
         """The estimate bent to the samples, with no propagation."""
         prior = self.metres(rgb) if prior is None else prior
-        return torch.from_numpy(align(prior, sparse, "local"))
+        return torch.from_numpy(align(rgb, prior, sparse, "local"))

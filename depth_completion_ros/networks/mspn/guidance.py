@@ -97,10 +97,6 @@ class Guidance(nn.Module):
             raise ValueError("it needs 3 stems, 4 encoder widths and 5 decoder widths")
         width = decoder[-1]
         self.image, self.image_low = _convolution(3, stems[0]), nn.Conv2d(3, stems[0], 1)
-        with torch.no_grad():  # start blind to flat colour
-            self.image_low.weight.copy_(self.image.weight.sum((2, 3), keepdim=True))
-            self.image.weight.mul_(3)
-            self.image_low.weight.mul_(3)
         self.samples, self.estimate = map(_convolution, inputs, stems[1:])
         self.mix = _convolution(sum(stems), width)
         self.stages = nn.ModuleList(
@@ -127,6 +123,7 @@ class Guidance(nn.Module):
         )
         self.blocks = nn.ModuleList(_Naf(each) for each in decoder)
         self.out = _convolution(width, width)
+        self.shortcut = nn.Conv2d(3 + sum(inputs), width, 1)
 
     def forward(self, image: Tensor, samples: Tensor, estimate: Tensor) -> Tensor:
         """The guidance, at the size of the inputs. All are B x C x H x W."""
@@ -143,4 +140,4 @@ class Guidance(nn.Module):
             self.ups, self.skips, self.blocks, levels[-2::-1], strict=True
         ):
             x = block(up(x) + skip(level))
-        return self.out(x)
+        return 0.1 * self.out(x) + self.shortcut(torch.cat([image, samples, estimate], 1))

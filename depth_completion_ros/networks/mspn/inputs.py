@@ -6,7 +6,9 @@ import numpy as np
 RAW_CHANNELS = (1, 1)
 CHANNELS = (6, 5)
 """Of the samples and of the first estimate."""
-CONTEXT = 32
+KNOWN, LEVEL = 0, 6
+"""Which encoded channels mark the samples, and hold log depth."""
+CONTEXT = 20
 """Pixels around a crop that are enough to encode it almost as its frame would."""
 
 

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from depth_completion_ros.errors import ModelError
 from depth_completion_ros.networks.monocular import Estimator, open_estimator
 from depth_completion_ros.networks.monocular.alignment import ALIGNMENTS, align
 from depth_completion_ros.networks.mspn import inputs
 from depth_completion_ros.networks.mspn.guidance import STRIDE, Guidance
 from depth_completion_ros.networks.mspn.propagation import LEAST_STEPS, Propagation, step_count
+from depth_completion_ros.networks.mspn.start import FEATURES, start_as_filter
 from depth_completion_ros.networks.published import PublishedNetwork
 
 
@@ -24,10 +24,10 @@ class Mspn(PublishedNetwork):
     def __init__(
         self,
         stems: Sequence[int] = (12, 12, 8),
-        encoder: Sequence[int] = (48, 64, 64, 64),
+        encoder: Sequence[int] = (40, 48, 32, 32),
         depths: Sequence[int] = (1, 1, 1, 1),
         expansions: Sequence[int] = (2, 2, 2, 2),
-        decoder: Sequence[int] = (64, 64, 48, 24, 16),
+        decoder: Sequence[int] = (32, 48, 40, 24, 16),
         keys: int = 7,
         masked: bool = True,
         outliers: bool = False,
@@ -40,6 +40,8 @@ class Mspn(PublishedNetwork):
         super().__init__()
         if alignment not in ALIGNMENTS:
             raise ValueError(f"alignment must be one of {', '.join(ALIGNMENTS)}")
+        if not raw and min(keys, decoder[-1] // 2) < FEATURES:
+            raise ValueError(f"keys, and half the last decoder width, must be {FEATURES} or more")
         self.architecture = {
             "stems": list(stems),
             "encoder": list(encoder),
@@ -63,6 +65,8 @@ class Mspn(PublishedNetwork):
             Propagation(decoder[-1], keys, masked, not (outliers or conventional), not outliers)
             for _ in range(1 if conventional else 2)
         )
+        if not raw:
+            start_as_filter(self.guidance, self.layers)
         self.depth_of_layers = len(self.layers)
         """How many of the layers run."""
         self.head = nn.Conv2d(decoder[-1], 1, 3, padding=1) if conventional else None
@@ -73,23 +77,24 @@ class Mspn(PublishedNetwork):
     def open_monocular(self, name: str) -> None:
         if self.uses_monocular:
             self.estimator = open_estimator(name or self.architecture["monocular"], self.device)
-        elif name:
-            raise ModelError(f"the conventional mode has no use for the estimator {name!r}")
 
-    def first_estimate(self, sparse: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
+    def first_estimate(
+        self, rgb: np.ndarray, sparse: np.ndarray, prior: np.ndarray | None
+    ) -> np.ndarray:
         """D0 before the samples are written in. The conventional mode starts from a flat map."""
         if prior is None or not self.uses_monocular:
-            return align(np.ones_like(sparse), sparse, self.alignment)
-        return align(prior, sparse, self.alignment, self.estimator.inverse)
+            flat = np.full_like(sparse, np.median(sparse[sparse > 0]))
+            return align(rgb, flat, sparse, self.alignment)
+        return align(rgb, prior, sparse, self.alignment, self.estimator.inverse)
 
     def prepare(
         self, rgb: np.ndarray, sparse: np.ndarray, first: np.ndarray, part: tuple = np.s_[:, :]
     ) -> tuple[np.ndarray, ...]:
-        """The arguments of `forward`, unbatched, for a part of a frame that holds a sample."""
+        """The arguments of `forward`, unbatched, for the `part` of a frame that `rgb` shows."""
         count = np.count_nonzero(sparse)
         unit_m, spacing = float(np.median(first[::4, ::4])), np.sqrt(sparse.size / count)
         steps = np.array([step_count(sparse.size, count), LEAST_STEPS])
-        rgb, sparse, first = (np.ascontiguousarray(each[part]) for each in (rgb, sparse, first))
+        rgb, sparse, first = map(np.ascontiguousarray, (rgb, sparse[part], first[part]))
         if self._raw:
             return rgb, inputs.raw(sparse, first), sparse, first, np.array(1, "f4"), steps
         cues = inputs.encoded(rgb, sparse, first, unit_m, spacing)
@@ -136,7 +141,7 @@ class Mspn(PublishedNetwork):
     ) -> Tensor:
         if prior is None and self.uses_monocular:
             prior = self.estimator(rgb)
-        first = self.first_estimate(sparse, prior)
+        first = self.first_estimate(rgb, sparse, prior)
         if not sparse.any():
             return torch.tensor(first)
         arguments = self.prepare(rgb, sparse, first)

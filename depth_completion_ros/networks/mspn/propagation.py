@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from depth_completion_ros.networks.mspn.kernels import RADIUS, SIDE
+from depth_completion_ros.networks.mspn.kernels import SIDE
 from depth_completion_ros.networks.mspn.window import FusedWindow, Layout, Window
 
 LEAST_STEPS = 6
@@ -33,14 +33,7 @@ class Propagation(nn.Module):
         self._masked, self._blend, self._rewrite = masked, blend, rewrite
         self.norm = nn.LayerNorm(channels)
         self.query, self.key = nn.Linear(channels + 1, width), nn.Linear(channels + 1, width)
-        reach = torch.arange(-RADIUS, RADIUS + 1.0).square()
-        self.bias = nn.Parameter(-(reach + reach.view(SIDE, 1)).sqrt() / 3)
-        with torch.no_grad():
-            # With q = k, the layer starts as a filter that joins pixels of like guidance.
-            nn.init.orthogonal_(self.query.weight, 0.6)
-            self.key.weight.copy_(self.query.weight)
-            self.query.bias.zero_()
-            self.key.bias.zero_()
+        self.bias = nn.Parameter(torch.zeros(SIDE, SIDE))
 
     def forward(
         self, guidance: Tensor, depth: Tensor, samples: Tensor, known: Tensor, steps: int
