@@ -1,7 +1,7 @@
 # models/realtime-no-kitti.safetensors, from random weights. Sized for one CPU core.
 architecture:
   widths: [32, 64, 96, 128]
-  down: [2, 2, 3]
+  down: [1, 2, 3]
   up: [1, 2]
   detail: 48
   finish: 1

@@ -33,28 +33,31 @@ def find_hints(inputs: Inputs, neighbours: Neighbours, crew: Crew = ALONE) -> np
     """HINTS x rows x columns, int8."""
     features, nodes, base = inputs.features, inputs.nodes, inputs.nodes[layout.BASE]
     hints = np.empty((HINTS, *base.shape), np.int8)
+    apart = np.abs(nodes[layout.LINK_DEPTH : layout.LINK_X]).mean(0)
+    unit = cv2.blur(apart, (3, 3), borderType=cv2.BORDER_REPLICATE) + f32(LEAST_UNIT)
+    changes = _colour_changes(features)
+    # A trace of the base everywhere, so that cells which no sample reaches keep it.
+    seeds = np.stack([base * f32(1e-6), np.full_like(base, 1e-6)])
+    _seed(neighbours.u[:-1], neighbours.v[:-1], np.log(neighbours.depth), seeds)
 
-    def local() -> np.ndarray:
-        apart = np.abs(nodes[layout.LINK_DEPTH : layout.LINK_X]).mean(0)
-        unit = cv2.blur(apart, (3, 3), borderType=cv2.BORDER_REPLICATE) + f32(LEAST_UNIT)
+    def flood(number: int) -> None:
+        total, weight = _flood(seeds, changes, *map(f32, FLOODS[number]))
+        _store((total / weight - base) / unit, 1.0, 0.0, hints[FLOOD + 2 * number])
+        _store(np.log(weight + f32(1e-4)), 0.3, 0.3, hints[FLOOD + 2 * number + 1])
+
+    def one_half() -> None:
+        flood(0)
         padded = cv2.copyMakeBorder(base, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
         _describe_depth(features, nodes, padded, 1 / unit, hints)
+
+    def other_half() -> None:
+        flood(1)
+        _describe_edges(features, changes, hints)
         _store(np.log(unit), 0.5, 1.3, hints[UNIT])
         _store(base, 0.8, 0.0, hints[BASE])
         _store(nodes[layout.RAY + 1], 2.0, 0.0, hints[RAY_Y])
-        return unit
 
-    def flooded() -> list[np.ndarray]:
-        changes = _describe_colour(features, hints)
-        # A trace of the base everywhere, so that cells which no sample reaches keep it.
-        seeds = np.stack([base * f32(1e-6), np.full_like(base, 1e-6)])
-        _seed(neighbours.u[:-1], neighbours.v[:-1], np.log(neighbours.depth), seeds)
-        return [_flood(seeds, changes, f32(share), f32(halving)) for share, halving in FLOODS]
-
-    floods, unit = crew.together(flooded, local)
-    for channel, (total, weight) in zip((FLOOD, FLOOD + 2), floods, strict=True):
-        _store((total / weight - base) / unit, 1.0, 0.0, hints[channel])
-        _store(np.log(weight + f32(1e-4)), 0.3, 0.3, hints[channel + 1])
+    crew.together(one_half, other_half)
     return hints
 
 
@@ -99,8 +102,8 @@ def _describe_depth(
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _describe_colour(features: np.ndarray, hints: np.ndarray) -> np.ndarray:
-    """Fill `EDGES`, and return each cell's change of colour from the one above and to its left."""
+def _colour_changes(features: np.ndarray) -> np.ndarray:
+    """Each cell's change of colour from the one above, and from the one to its left."""
     _, rows, columns = features.shape
     changes = np.zeros((2, rows + 1, columns + 1), f32)
     for i in range(rows):
@@ -111,6 +114,12 @@ def _describe_colour(features: np.ndarray, hints: np.ndarray) -> np.ndarray:
                 down[j] += abs(f32(here[j]) - f32(above[j]))
             for j in range(columns - 1):
                 across[j] += abs(f32(right[j]) - f32(here[j]))
+    return changes
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _describe_edges(features: np.ndarray, changes: np.ndarray, hints: np.ndarray) -> None:
+    _, rows, columns = features.shape
     gain, texture = np.empty(columns, f32), np.empty(columns, f32)
     for i in range(rows):
         green = features[layout.COLOUR + 1, i]
@@ -128,7 +137,6 @@ def _describe_colour(features: np.ndarray, hints: np.ndarray) -> np.ndarray:
         out = hints[EDGES + 4, i]
         for j in range(columns):
             out[j] = _byte(texture[j] * gain[j] * f32(1 / 320) - f32(1))
-    return changes
 
 
 @kernel

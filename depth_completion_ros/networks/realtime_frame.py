@@ -1,6 +1,7 @@
 """One frame through the `realtime` network, or through plain interpolation."""
 
 import threading
+from functools import partial
 
 import numpy as np
 
@@ -81,26 +82,30 @@ class RealtimeFrames:
                 inputs = network_inputs(self._architecture, rgb[window], neighbours, K, self._crew)
 
         depth, uncertainty = all_depth[window], all_uncertainty[window]
-        with self._lock:
-            with stage("network"):
-                relative, error, sky = (
-                    self._network(*inputs)
-                    if self._network
-                    else interpolate(self._model, neighbours)
-                )
-            with stage("filter"):
-                maps = (np.ascontiguousarray(m.transpose(1, 2, 0)) for m in (relative, error))
-                if not _unpack(*maps, neighbours.scale_m, depth, uncertainty):
-                    raise ModelError(f"the model {self._model} gave depth that is not finite")
-                cells = validity.clear_of_sky(sky[0])
+        focal_px = float(np.sqrt(K[0, 0] * K[1, 1]))
 
-        with stage("filter"):
-            focal_px = float(np.sqrt(K[0, 0] * K[1, 1]))
-            cells &= validity.supported(neighbours, focal_px)
-            validity.mark_valid(depth, uncertainty, cells, focal_px, limit, valid[window])
+        def unpacked(relative: np.ndarray, error: np.ndarray, sky: np.ndarray) -> np.ndarray:
+            maps = (np.ascontiguousarray(m.transpose(1, 2, 0)) for m in (relative, error))
+            if not _unpack(*maps, neighbours.scale_m, depth, uncertainty):
+                raise ModelError(f"the model {self._model} gave depth that is not finite")
+            return validity.clear_of_sky(sky[0])
+
+        def repeat_edges() -> None:
             for skipped, edge in ((slice(top), 0), (slice(top + rows, None), -1)):
                 all_depth[skipped], valid[skipped] = depth[edge], False
                 all_uncertainty[skipped] = np.maximum(uncertainty[edge], depth[edge] / 2)
+
+        with self._lock:
+            with stage("network"):
+                network = self._network
+                outputs = network(*inputs) if network else interpolate(self._model, neighbours)
+            with stage("filter"):
+                clear, supported = self._crew.together(
+                    partial(unpacked, *outputs), partial(validity.supported, neighbours, focal_px)
+                )
+        with stage("filter"):
+            arguments = depth, uncertainty, clear & supported, focal_px, limit, valid[window]
+            self._crew.together(partial(validity.mark_valid, *arguments), repeat_edges)
         return all_depth, all_uncertainty, valid
 
 
