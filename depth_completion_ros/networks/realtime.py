@@ -157,11 +157,15 @@ class Realtime(nn.Module):
         detail: int = 0,
         finish: int = 3,
         hints: bool = False,
+        mimic: int = 0,
     ) -> None:
-        """`detail` is the first layer's width, 0 for twice the next; `finish` the last's side."""
+        """`detail` is the first layer's width, 0 for twice the next, and `finish` the last's side.
+
+        `mimic` is the number of a teacher's features that it predicts, in training only.
+        """
         super().__init__()
         self.architecture = {"widths": widths, "down": down, "up": up, "graph": graph}
-        self.architecture |= {"detail": detail, "finish": finish, "hints": hints}
+        self.architecture |= {"detail": detail, "finish": finish, "hints": hints, "mimic": mimic}
         fine, detail, last = widths[0], detail or 2 * widths[0], 3 * widths[0] // 2
         self.read_features = nn.Conv2d(layout.FEATURES, detail, 1, bias=False)
         if hints:
@@ -194,6 +198,8 @@ class Realtime(nn.Module):
         self.finish = _linear(fine, last, finish, gain=0.7)
         self.shortcut = _linear(detail, last, gain=0.7)
         self.head = Head(last)
+        if mimic:
+            self.mimic = _linear(widths[2], mimic, gain=0.05)
 
     def _read(self, cells: Tensor, nodes: Tensor) -> Tensor:
         """The first layer, as one matrix product, since the cells come with their channels last."""

@@ -17,6 +17,10 @@ class View(Frame):
     outdoor: bool = False
     exact: bool = False
     """It is generated, so that its truth is sharp, whole, and in line with its image."""
+    name: str = ""
+    """The data set's frame that it shows, if it shows one alone."""
+    warp: np.ndarray | None = None
+    """Of a crop: 2 x 3, from its frame's pixels to its own."""
 
 
 def crop(
@@ -54,7 +58,9 @@ def crop(
     rgb = cv2.warpAffine(view.rgb, warp, size[::-1], borderMode=cv2.BORDER_REPLICATE)
     depth = cut(view.depth)
     surface = depth if view.surface is view.depth else cut(view.surface)
-    return replace(view, rgb=rgb, K=K, depth=depth, lidar=cut(view.lidar), surface=surface)
+    return replace(
+        view, rgb=rgb, K=K, depth=depth, lidar=cut(view.lidar), surface=surface, warp=warp
+    )
 
 
 def reshape(view: View, rng: np.random.Generator) -> View:
@@ -82,7 +88,7 @@ def paste(view: View, other: View, rng: np.random.Generator) -> View:
     front = ((other.depth > 0) & (other.depth < nearest) & (moved < view.depth)).view(np.uint8)
     depth = cv2.copyTo(moved, front, view.depth.copy())
     return replace(
-        view, rgb=cv2.copyTo(other.rgb, front, view.rgb.copy()), depth=depth, surface=depth
+        view, rgb=cv2.copyTo(other.rgb, front, view.rgb.copy()), depth=depth, surface=depth, name=""
     )
 
 

@@ -1,6 +1,7 @@
 """Crops to train on, each with a sensor of its own."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Protocol
 
@@ -55,7 +56,7 @@ class Batches:
 
     def _read(self, source: str, name: str) -> View:
         frames, _, outdoor = self._sources[source]
-        return _view(frames.read(name), outdoor)
+        return replace(_view(frames.read(name), outdoor), name=name)
 
     def _render(self, kind: str, number: int) -> View:
         rng = np.random.default_rng([self._recipe.seed, number, len(kind)])

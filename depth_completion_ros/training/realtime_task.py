@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from depth_completion_ros.errors import InputError
 from depth_completion_ros.networks.inputs import network_inputs
 from depth_completion_ros.networks.neighbours import CELL, find_neighbours
 from depth_completion_ros.training import augment, processes
@@ -16,6 +17,9 @@ from depth_completion_ros.training.examples import Batches, Measured
 from depth_completion_ros.training.losses import loss
 from depth_completion_ros.training.recipe import Recipe, Source
 from depth_completion_ros.training.tasks import Task
+from depth_completion_ros.training.teacher import Teacher
+
+TEACHER_WEIGHT = 0.02
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,15 @@ class Options:
     """By source: each crop is the richest in edges of so many."""
     sparser: float = 0.0
     """The share of the plain crops whose density is drawn from a wide range."""
+    teacher: list[str] = field(default_factory=list)
+    """The sources on whose frames it also mimics DINOv2, which is then downloaded."""
+
+    def __post_init__(self) -> None:
+        counts = self.choices.values() if isinstance(self.choices, dict) else [0]
+        if not all(isinstance(count, int) and count > 0 for count in counts):
+            raise InputError("the option choices must give sources whole, positive numbers")
+        if not 0 <= self.sparser <= 1 or not isinstance(self.teacher, list):
+            raise InputError("the option sparser must be 0 to 1, and teacher a list of sources")
 
 
 class RealtimeTask(Task):
@@ -44,11 +57,20 @@ class RealtimeTask(Task):
         self._options, self._architecture = Options(**recipe.options), network.architecture
         self.crops = Batches(recipe, lanes, measured)
         network.head.register_forward_pre_hook(_clip_crops)
+        self._teacher, self._coarse = None, torch.zeros(())
+        if self._options.teacher:
+            if not self._architecture["mimic"]:
+                raise InputError("a teacher needs `mimic` in the architecture")
+            self._teacher = Teacher(recipe, self._options.teacher, self._architecture["mimic"])
+            network.up[1][0].register_forward_hook(self._keep_coarse)
+
+    def _keep_coarse(self, _block: object, _inputs: object, state: Tensor) -> None:
+        self._coarse = state
 
     def example(
         self, source: Source, step: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, ...]:
-        """The network's inputs, and `loss`'s truth and unit."""
+        """The network's inputs, `loss`'s truth and unit, and any teacher's targets."""
         choices = self._options.choices.get(source.name, 1)
         if rng.random() < source.plain:
             drawn = self.crops.plain(source.name, step, rng, max(choices, 2), self._options.sparser)
@@ -62,13 +84,18 @@ class RealtimeTask(Task):
         _, rows, columns = neighbours.index.shape
         truth = np.asarray(view.depth).reshape(rows, CELL, columns, CELL).transpose(1, 3, 0, 2)
         truth = truth.reshape(-1, rows, columns) / np.float32(neighbours.scale_m)
-        return *inputs, truth, np.array(mean_m / neighbours.scale_m, "f4")
+        targets = [self._teacher.targets(source.name, view)] if self._teacher else []
+        return *inputs, truth, np.array(mean_m / neighbours.scale_m, "f4"), *targets
 
     def loss(self, network: Any, batch: tuple[Tensor, ...]) -> Tensor:
-        cells, nodes, truth, unit = batch
+        cells, nodes, truth, unit, *taught = batch
         prediction = network(cells, nodes)
         with torch.autocast(truth.device.type, enabled=False):
-            return loss(prediction, truth.contiguous(memory_format=torch.channels_last), unit)
+            total = loss(prediction, truth.contiguous(memory_format=torch.channels_last), unit)
+            for targets in taught:
+                miss = (network.mimic(self._coarse.float()) - targets) * (targets != 0)
+                total = total + TEACHER_WEIGHT * miss.square().mean()
+        return total
 
 
 def _clip_crops(_head: object, inputs: tuple[Tensor, ...]) -> None:
