@@ -122,7 +122,7 @@ def _parts(
     yield (
         "## Jun et al. 2024\n\n"
         "The supplement to *Masked Spatial Propagation Network for Sparsity-Adaptive Depth "
-        "Refinement.*\nTables S3 and S5 to S8 keep some of its columns."
+        "Refinement.*\nThe tables keep some of its columns."
     )
     yield jun.table_s1(scorer, few)
     yield jun.table_s3(scorer, kitti)

@@ -15,32 +15,31 @@ from depth_completion_ros.evaluation.papers.scores import Frames, Model, Scorer
 
 MODELS = ("mspn", "mspn-kitti", "mspn-no-mask", "mspn-conventional", "monocular")
 # A count of 0 is the papers' column MDE: the monocular estimate alone.
-COUNTS = (0, 1, 2, 5, 10, 25, 50, 100, 200, 500, 1000)
-S1_COUNTS = (0, 5, 20, 50, 100, 200, 300, 400, 500, 600, 700, 800, 900, 1000)
+COUNTS = (0, 1, 5, 50, 200, 500)
+S1_COUNTS = (0, 5, 20, 50, 100, 200, 500, 1000)
+S8_COUNTS = (0, 1, 5, 25, 100, 500, 1000)
 FEW_COUNTS = (0, 5, 50, 500)
-BEAMS = (0, 4, 8, 12, 16, 24, 32, 48, 64)
+BEAMS = (0, 4, 8, 16, 32, 64)
 
 
 def _published(counts: Sequence[int], *millimetres: float) -> dict[int, float]:
     return {count: value / 1000 for count, value in zip(counts, millimetres, strict=True)}
 
 
-S1 = _published(S1_COUNTS, 376, 372, 269, 210, 171, 137, 118, 106, 97, 92, 87, 83, 80, 77)
-S1_OTHERS = _published(
-    (*S1_COUNTS[1:11], 1000), 467, 351, 272, 209, 155, 149, 123, 111, 106, 101, 92
-)
-S3 = _published(BEAMS, 2377.1, 2002.0, 1478.9, 1374.9, 1193.1, 1123.2, 987.2, 944.7, 840.0)
-ONE_LAYER = _published(COUNTS, 376, 372, 368, 349, 319, 261, 222, 190, 167, 121, 98)
-TWO_LAYERS = _published(COUNTS, 376, 372, 367, 348, 317, 255, 210, 171, 137, 97, 77)
-NO_MASK = _published(COUNTS, 376, 450, 439, 417, 385, 302, 236, 182, 144, 103, 81)
+S1 = _published(S1_COUNTS, 376, 372, 269, 210, 171, 137, 97, 77)
+S1_OTHERS = _published(S1_COUNTS, 500, 467, 351, 272, 209, 155, 111, 92)
+S3 = _published(BEAMS, 2377.1, 2002.0, 1478.9, 1193.1, 987.2, 840.0)
+ONE_LAYER = _published(COUNTS, 376, 372, 349, 222, 167, 121)
+TWO_LAYERS = _published(COUNTS, 376, 372, 348, 210, 137, 97)
+NO_MASK = _published(COUNTS, 376, 450, 417, 236, 144, 103)
 S7 = {
     0.0: _published(FEW_COUNTS, 417, 378, 222, 100),
     0.1: _published(FEW_COUNTS, 376, 352, 204, 93),
     0.3: _published(FEW_COUNTS, 292, 293, 170, 82),
     0.5: _published(FEW_COUNTS, 209, 238, 139, 72),
 }
-S8 = _published(COUNTS, 378, 328, 300, 255, 224, 175, 136, 111, 93, 69, 57)
-S8_NLSPN = _published(COUNTS, 633, 612, 591, 537, 470, 359, 289, 226, 184, 150, 131)
+S8 = _published(S8_COUNTS, 378, 328, 255, 175, 111, 69, 57)
+S8_NLSPN = _published(S8_COUNTS, 633, 612, 537, 359, 226, 150, 131)
 
 
 def table_s1(scorer: Scorer, nyu: Frames) -> Section:
@@ -58,10 +57,10 @@ def table_s1(scorer: Scorer, nyu: Frames) -> Section:
             line("Its standard error", S1_COUNTS, {n: standard_error(ours[n]) for n in ours}),
             line("`mspn-conventional`", S1_COUNTS, conventional),
             line("Published", S1_COUNTS, S1),
-            line("Best other method", S1_COUNTS, S1_OTHERS),
+            line("Published, best of the others", S1_COUNTS, S1_OTHERS),
         ],
         [
-            _falls(ours, (0, 5, 20, 50, 100, 200, 500, 1000)),
+            _falls(ours),
             _beats("It beats the best of the table's other methods", ours, S1_OTHERS),
             _beats("The RMSE is at most the published one", ours, S1),
         ],
@@ -78,7 +77,7 @@ def table_s3(scorer: Scorer, kitti: Frames) -> Section:
         "thinned by [elevation in the image](evaluating.md#patterns).",
         _heads("Beams", BEAMS),
         [line("`mspn-kitti`", BEAMS, ours), line("Published", BEAMS, S3)],
-        [_falls(ours, (0, 4, 8, 16, 32, 64))],
+        [_falls(ours)],
     )
 
 
@@ -115,7 +114,8 @@ def table_s6(scorer: Scorer, nyu: Frames) -> Section:
     gain = {count: masked[count] / plain[count] for count in (5, 500)}
     return Section(
         "Table S6: the mask",
-        "Both models start from the aligned estimate. [MSPN](mspn.md) says how each was trained.",
+        "Both start from the aligned estimate, and `mspn-no-mask` is a short tuning of `mspn`, not "
+        "a training of its own.",
         _heads("Samples", COUNTS),
         [
             line("`mspn-no-mask`", COUNTS, plain),
@@ -158,22 +158,22 @@ def table_s7(scorer: Scorer, nyu: Frames) -> Section:
 
 def table_s8(scorer: Scorer, sun: Frames) -> Section:
     """An unseen camera."""
-    ours = _curve(scorer, Model("mspn"), sun, COUNTS)
-    rival, linear = (_curve(scorer, Model(name), sun, COUNTS[1:]) for name in ("gnn", "linear"))
+    ours = _curve(scorer, Model("mspn"), sun, S8_COUNTS)
+    rival, linear = (_curve(scorer, Model(name), sun, S8_COUNTS[1:]) for name in ("gnn", "linear"))
     return Section(
         "Table S8: an unseen camera",
         f"{sun.about}. The supplement uses the RealSense split, so the sizes do not compare. `gnn` "
         "stands in for NLSPN as a network with no monocular estimate.",
-        _heads("Samples", COUNTS),
+        _heads("Samples", S8_COUNTS),
         [
-            line("`mspn`", COUNTS, ours),
-            line("`gnn`", COUNTS, rival),
-            line("`linear`", COUNTS, linear),
-            line("Published MSPN", COUNTS, S8),
-            line("Published NLSPN", COUNTS, S8_NLSPN),
+            line("`mspn`", S8_COUNTS, ours),
+            line("`gnn`", S8_COUNTS, rival),
+            line("`linear`", S8_COUNTS, linear),
+            line("Published MSPN", S8_COUNTS, S8),
+            line("Published NLSPN", S8_COUNTS, S8_NLSPN),
         ],
         [
-            _falls(ours, (0, 5, 25, 100, 500, 1000)),
+            _falls(ours),
             _beats("`mspn` beats such a network at each count", ours, rival),
         ],
     )
@@ -190,10 +190,9 @@ def _heads(unit: str, counts: Sequence[int]) -> list[object]:
     return [unit, *(count or "MDE" for count in counts)]
 
 
-def _falls(ours: dict[int, Errors], counts: Sequence[int]) -> Claim:
-    steps = ", ".join(str(count or "MDE") for count in counts)
-    pairs = {str(more): (ours[more], ours[fewer]) for fewer, more in pairwise(counts)}
-    return lower(f"The error falls at each step of {steps}", pairs)
+def _falls(ours: dict[int, Errors]) -> Claim:
+    pairs = {str(more): (ours[more], ours[fewer]) for fewer, more in pairwise(ours)}
+    return lower("The error falls from each column to the next", pairs)
 
 
 def _beats(text: str, first: dict[int, Errors], second: Mapping[int, Errors | float]) -> Claim:

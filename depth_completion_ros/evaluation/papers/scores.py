@@ -81,8 +81,7 @@ class Scorer:
             lambda name: PublishedFrames(self._checkpoint(name), device, 0, PRECOMPUTED)
         )
         self._estimator = cache(lambda: open_estimator(str(self._checkpoint(SHIPPED).path)))
-        sources = sorted(Path(networks.__file__).parent.rglob("*.py"))
-        self._code = _digest(*(file.read_bytes() for file in sources))
+        self._code, self._mspn_code = (_sources(files) for files in ("*.py", "*/*.py"))
 
     def digest(self, name: str) -> str:
         """The checksum of a model's weights."""
@@ -94,8 +93,9 @@ class Scorer:
 
     def figures(self, model: Model, frames: Frames, pattern: str) -> dict[str, np.ndarray]:
         """Each frame's `metrics`. Samples come from a frame's `sensor`, if it has one."""
-        estimator = self.digest(SHIPPED) if model.name.startswith("mspn") else ""
-        task = f"{model} {self.digest(model.name)} {estimator}".encode()
+        task = f"{model} {self.digest(model.name)}".encode()
+        if model.name.startswith(("mspn", SHIPPED)):
+            task += self._mspn_code + self.digest(SHIPPED).encode()
         rows = []
         for name, frame in frames.frames.items():
             source = frame if frame.sensor is None else replace(frame, depth=frame.sensor)
@@ -126,6 +126,10 @@ class Scorer:
             self._priors[key] = self._estimator()(frame.rgb)
         prior, truth = self._priors[key], np.asarray(frame.depth)
         return np.where(truth > 0, prior + share * (truth - prior), prior)
+
+
+def _sources(pattern: str) -> bytes:
+    return _digest(*map(Path.read_bytes, sorted(Path(networks.__file__).parent.glob(pattern))))
 
 
 def _digest(*parts: bytes) -> bytes:

@@ -97,8 +97,9 @@ def table_1(scorer: Scorer, nyu: Frames) -> Section:
     level = {k: (rmse["gnn", k], x) for k, x in zip(KINDS, TABLE_1["gnn"]["rmse"], strict=True)}
     return Section(
         "Table 1: the graph and the patterns",
-        f"500 samples on {nyu.about}. Each model has one set of weights for all patterns. "
-        "The paper pads its frames to 320 × 256, and has no row for `poisson`.",
+        f"500 samples on {nyu.about}. Each model has one set of weights, trained mostly on "
+        "`random` and partly on `golden` samples. The paper pads its frames to 320 × 256, and "
+        "has no row for `poisson`.",
         ["Model", "Pattern", "RMSE", "Published", "REL", "Published", "δ1, %", "Published"],
         lines,
         [
