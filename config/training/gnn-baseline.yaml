@@ -1,13 +1,13 @@
 # The second stage of models/gnn-baseline.safetensors. Start it from the weights of gnn-first.yaml.
 # gnn.yaml and gnn-baseline.yaml differ only in the network, so that the two can be compared.
 network: gnn-baseline
-steps: 1000
+steps: 1200
 batch: 8
 crop: [160, 192]
 learning_rate: 0.001
 weight_decay: 0.02
 seed: 1
-validate_every: 1000
+validate_every: 600
 sources:
   - name: nyu_train
     share: 1

@@ -13,8 +13,11 @@ class Optimiser:
     state, the learning rate included, lives in a few tensors that are changed in place.
     """
 
-    def __init__(self, network: nn.Module, weight_decay: float, kind: str = "muon") -> None:
+    def __init__(
+        self, network: nn.Module, weight_decay: float, kind: str = "muon", mixed: bool = False
+    ) -> None:
         """`kind` is a value of the recipe's `optimiser`. Only matrices decay."""
+        self._precision = torch.bfloat16 if mixed else torch.float32
         muon, self._by_fan_in = kind != "adamw", kind == "muon-fan-in"
         named = {name: value for name, value in network.named_parameters() if value.requires_grad}
         self._parameters = list(named.values())
@@ -46,7 +49,8 @@ class Optimiser:
         for number, group in enumerate(self._matrices.values()):
             momentum = self.state[f"muon.{number}"]
             gradient = _gradient(group).view_as(momentum)
-            direction = _orthogonal(gradient.lerp(momentum.lerp_(gradient, 0.05), 0.95))
+            ahead = gradient.lerp(momentum.lerp_(gradient, 0.05), 0.95)
+            direction = _orthogonal(ahead, self._precision)
             # Scaled to the size of an Adam step (Liu et al. 2025).
             direction *= 0.2 * max(momentum.shape[1:]) ** 0.5
             if self._by_fan_in:
@@ -72,12 +76,11 @@ def _gradient(group: list[Tensor]) -> Tensor:
     return torch.cat([value.grad.flatten() for value in group])  # type: ignore[union-attr]
 
 
-def _orthogonal(matrices: Tensor) -> Tensor:
+def _orthogonal(matrices: Tensor, precision: torch.dtype) -> Tensor:
     """Five Newton-Schulz steps, which bring every singular value near 1."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
-    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    x = x.bfloat16() if x.is_cuda else x
+    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(precision).contiguous()
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(

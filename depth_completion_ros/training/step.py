@@ -33,7 +33,7 @@ class Stepper:
         # bfloat16 has the range of float32, so its gradients need no scaling.
         native = cuda and torch.cuda.get_device_capability(self._device)[0] >= 8
         self._mixed = native if recipe.mixed_precision is None else recipe.mixed_precision
-        self._optimiser = Optimiser(network, recipe.weight_decay, recipe.optimiser)
+        self._optimiser = Optimiser(network, recipe.weight_decay, recipe.optimiser, self._mixed)
         self._objective: nn.Module = _Objective(network, task)
         self._graph = None
         if processes.count() > 1:

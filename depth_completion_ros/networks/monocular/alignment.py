@@ -7,6 +7,7 @@ from depth_completion_ros.errors import InputError
 from depth_completion_ros.jit import kernel
 
 ALIGNMENTS = ("none", "global", "local")
+_ADVICE = "for inverse depth, set monocular to inverse:precomputed, or to inverse:NAME"
 
 f32 = np.float32
 # From coarse to fine. A sample's reach is a share of the image's side. Then come the differences of
@@ -35,10 +36,7 @@ def align(
     if inverse:
         prior = _from_inverse(prior, prior[v, u], depth_m)
     elif not prior.min() > 0:
-        raise InputError(
-            f"the monocular map holds {prior.min():g}, which is no depth; "
-            "for inverse depth, put inverse: before the estimator's name"
-        )
+        raise InputError(f"the monocular map holds {prior.min():g}, which is no depth; {_ADVICE}")
     if mode == "none" or not len(u):
         return prior
     log_depth, wanted = np.log(prior), np.log(depth_m)
@@ -55,6 +53,14 @@ def align(
             some = (each[level % every :: every].copy() for each in (v, u, wanted))
             _bend(log_depth, lab, *some, max(share * prior.size**0.5, 1.5), *rule)
     return np.exp(log_depth)
+
+
+def refuse_inverse(prior: np.ndarray, sparse: np.ndarray) -> None:
+    """Raise if a map that was given as depth clearly falls where the samples rise."""
+    values, log_depth = prior[sparse > 0], np.log(sparse[sparse > 0])
+    telling = len(values) >= 10 and log_depth.std() > 0.15 and np.ptp(values) > 0
+    if telling and np.corrcoef(values, log_depth)[0, 1] < -0.85:
+        raise InputError(f"the monocular map falls where the samples rise; {_ADVICE}")
 
 
 def _from_inverse(prior: np.ndarray, values: np.ndarray, depth_m: np.ndarray) -> np.ndarray:

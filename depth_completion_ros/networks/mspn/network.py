@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from depth_completion_ros.networks.monocular import Estimator, open_estimator
-from depth_completion_ros.networks.monocular.alignment import ALIGNMENTS, align
+from depth_completion_ros.networks.monocular.alignment import ALIGNMENTS, align, refuse_inverse
 from depth_completion_ros.networks.mspn import inputs
 from depth_completion_ros.networks.mspn.guidance import STRIDE, Guidance
 from depth_completion_ros.networks.mspn.propagation import LEAST_STEPS, Propagation, step_count
@@ -139,7 +139,9 @@ class Mspn(PublishedNetwork):
     def estimate(
         self, rgb: np.ndarray, sparse: np.ndarray, K: np.ndarray, prior: np.ndarray | None
     ) -> Tensor:
-        if prior is None and self.uses_monocular:
+        if prior is not None and not self.estimator.inverse:
+            refuse_inverse(prior, sparse)
+        elif prior is None and self.uses_monocular:
             prior = self.estimator(rgb)
         first = self.first_estimate(rgb, sparse, prior)
         if not sparse.any():

@@ -12,7 +12,7 @@ from depth_completion_ros.networks.mspn.guidance import Guidance
 from depth_completion_ros.networks.mspn.kernels import RADIUS, SIDE
 
 FEATURES = 7
-"""A constant, three of colour, log depth, whether a pixel is a sample, and a lean to the far side."""
+"""A constant, three of colour, log depth, a mark on samples, and a lean to the far side."""
 _COLOUR = (0.55, 0.55, 0.55), (2.0, 0.0, -2.0), (-1.1, 2.2, -1.1)
 _SHARPNESS, _ALIKE = 40.0, 7.0
 """<q, k> is `_ALIKE` for equal features, and falls by `_SHARPNESS` over a right angle."""
@@ -20,7 +20,7 @@ _SHARPNESS, _ALIKE = 40.0, 7.0
 
 @torch.no_grad()
 def start_as_filter(guidance: Guidance, layers: Iterable) -> None:
-    """Set the guidance to features of its inputs, and the first channels of q and k to compare them."""
+    """Make the guidance hold features of its inputs, and q and k compare them."""
     shortcut = guidance.shortcut
     for value in *guidance.out.parameters(), *shortcut.parameters():
         value.zero_()

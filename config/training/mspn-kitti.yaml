@@ -1,0 +1,18 @@
+# The variant for LiDAR, whose samples hold outliers. Start it from mspn.
+network: mspn
+steps: 160
+batch: 2
+crop: [64, 64]
+learning_rate: 0.002
+weight_decay: 0.02
+seed: 2
+validate_every: 160
+options: {crops: 4}
+architecture: {outliers: true, working_pixels: 600000}
+sources:
+  - {name: kitti_train_stereo, share: 0.3, outdoor: true}
+  - name: kitti_train_accumulated
+    share: 0.7
+    outdoor: true
+    hold_out: 8
+    validate: ["beams:8", "beams:64"]
