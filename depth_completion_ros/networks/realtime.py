@@ -122,25 +122,26 @@ class Head(nn.Module):
 
     def _pixels(self, cells: Tensor) -> Tensor:
         with torch.autocast(cells.device.type, enabled=False):
-            return functional.conv2d(functional.pad(cells, [1] * 4, "replicate"), self.spread)
+            padded = functional.pad(cells, [1] * 4, "replicate")
+            return functional.conv2d(padded, self.spread).permute(0, 2, 3, 1)
 
     def forward(self, state: Tensor, cells: Tensor, nodes: Tensor) -> Prediction:
-        # One pass over the state for all five.
-        layers = self.trust, self.correction, self.error, self.shift, self.sky
-        weight, bias = (
-            torch.cat([getattr(c, name) for c in layers]) for name in ("weight", "bias")
+        # The pixels' arithmetic has its channels last, or an engine spends longer on reordering.
+        trust, correction, error = (
+            layer(state).float().permute(0, 2, 3, 1)
+            for layer in (self.trust, self.correction, self.error)
         )
-        outputs = functional.conv2d(state, weight, bias).float()
-        trust, correction, error, shift, sky = outputs.split([c.out_channels for c in layers], 1)
         base = nodes[:, layout.BASE : layout.BASE + 1]
         apart = nodes[:, layout.LINK_DEPTH : layout.LINK_DEPTH + 4].abs().mean(1, keepdim=True)
         unit = functional.avg_pool2d(functional.pad(apart, [1] * 4, "replicate"), 3, 1) + LEAST_UNIT
-        smooth = self._pixels(base + unit * shift)
+        smooth = self._pixels(base + unit * self.shift(state).float())
         root = cells[..., layout.FILL : layout.FILL + PIXELS].float()
-        fill = base + (root * root.abs() * (layout.LOG_RANGE / 127**2)).permute(0, 3, 1, 2)
+        fill = base[:, 0, ..., None] + root * root.abs() * (layout.LOG_RANGE / 127**2)
         mixed = smooth + torch.sigmoid(trust) * (fill - smooth)
         depth = torch.exp((mixed + self._pixels(unit) * correction).clamp(-20, 20))
-        return Prediction(depth, unit * torch.exp((error - 1).clamp(-6, 4)), 4 * sky - 5)
+        error = unit[:, 0, ..., None] * torch.exp((error - 1).clamp(-6, 4))
+        sky = 4 * self.sky(state).float() - 5
+        return Prediction(depth.permute(0, 3, 1, 2), error.permute(0, 3, 1, 2), sky)
 
 
 class Realtime(nn.Module):

@@ -16,8 +16,8 @@ from depth_completion_ros.networks.checkpoint import Checkpoint, read_checkpoint
 from depth_completion_ros.networks.inputs import cell_channels
 
 OUTPUTS = "depth", "error", "sky"
-LAST_LAYER = "/head/Conv"
-"""The graph's last node with weights."""
+LAST_LAYERS = [f"/head/{name}/Conv" for name in ("trust", "correction", "error", "shift", "sky")]
+"""The graph's last nodes with weights."""
 
 
 def cache_dir() -> Path:

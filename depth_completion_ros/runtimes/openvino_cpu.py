@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from depth_completion_ros.networks.checkpoint import Checkpoint
-from depth_completion_ros.runtimes.export import LAST_LAYER, cached_onnx
+from depth_completion_ros.runtimes.export import LAST_LAYERS, cached_onnx
 
 # OpenVINO reports its own import over the network, unless this module cannot be imported.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -52,15 +52,15 @@ class OpenVino:
 def _split(model: Any) -> tuple[Any, Any]:
     """The layers with weights, and the arithmetic that makes depth of their outputs."""
     body = model.clone()
-    last, cut = (
-        next(op.output(0) for op in part.get_ops() if op.get_friendly_name() == LAST_LAYER)
-        for part in (body, model)
-    )
-    stand_in = openvino.op.Parameter(cut.get_element_type(), cut.get_shape())
-    for reader in cut.get_target_inputs():
-        reader.replace_source_output(stand_in.output(0))
-    model.add_parameters([stand_in])
-    return openvino.Model([last], body.get_parameters()), model
+    ours, theirs = ({op.get_friendly_name(): op for op in m.get_ops()} for m in (body, model))
+    for name in LAST_LAYERS:
+        cut = theirs[name].output(0)
+        stand_in = openvino.op.Parameter(cut.get_element_type(), cut.get_shape())
+        for reader in cut.get_target_inputs():
+            reader.replace_source_output(stand_in.output(0))
+        model.add_parameters([stand_in])
+    last = [ours[name].output(0) for name in LAST_LAYERS]
+    return openvino.Model(last, body.get_parameters()), model
 
 
 def _channels_last(model: Any) -> Any:
