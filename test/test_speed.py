@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from depth_completion_ros import Completer, stopwatch
 from depth_completion_ros.benchmark import plan
 from depth_completion_ros.cli import app
+from depth_completion_ros.crew import Crew
 from depth_completion_ros.isolation import PROFILE_VARIABLES
 from depth_completion_ros.node import transport
 from depth_completion_ros.training.folders import Frame, write_frame
@@ -162,6 +163,16 @@ def test_threads_caps_the_pools_of_libraries_that_load_later():
         "print({cv2.getNumThreads(), *(p['num_threads'] for p in threadpoolctl.threadpool_info())})"
     )
     assert python(program, OMP_NUM_THREADS="4") == "{1}\n"
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_helper_keeps_off_one_core_and_the_caller_keeps_all():
+    crew, cores = Crew(2), os.sched_getaffinity(0)
+    for _ in range(2):
+        caller, helper = crew.together(*[lambda: os.sched_getaffinity(0)] * 2)
+    assert caller == cores
+    assert helper < cores
+    assert len(helper) == len(cores) - 1
 
 
 def test_no_two_runs_share_a_domain_and_one_in_use_is_passed_over():

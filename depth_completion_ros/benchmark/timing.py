@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from depth_completion_ros.completer import Completer
 
 Row = dict[str, Any]
 Calls = Iterable[Callable[[], Any]]
+SETTLE_S = 0.15
+"""Before each pass. The threads of OpenBLAS, which `griddata` wakes, spin for 0.1 s after it."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ def take_turns(contenders: Sequence[Callable[[], Calls]], rounds: int) -> list[R
     laps: list[list[Row]] = [[] for _ in contenders]
     for _ in range(rounds + 1):
         for calls, taken in zip(contenders, laps, strict=True):
+            sleep(SETTLE_S)
             taken += map(_lap, calls())
     # The first pass, which compiles, does not count.
     return [_summary(taken[len(taken) // (rounds + 1) :]) for taken in laps]

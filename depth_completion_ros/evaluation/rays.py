@@ -127,7 +127,7 @@ def count(shot: Shot, result: Completion) -> Counter:
     right = np.zeros(shot.truth.shape, bool)
     right[row, column] = ~(far | near)[row, column]
     found = sum(bool(right.ravel()[pole].any()) for pole in shot.poles)
-    return Counter(pixels, poles=len(shot.poles), found=found)
+    return Counter(pixels | {"poles": len(shot.poles), "found": found})
 
 
 def shares(counts: Counter) -> dict[str, float]:

@@ -19,7 +19,7 @@ class Runtime(Protocol):
 
     name: str
 
-    def __call__(self, cells: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
+    def __call__(self, cells: np.ndarray, nodes: np.ndarray, /) -> list[np.ndarray]:
         """From `network_inputs` to depth, error and sky, which the next call may overwrite."""
 
 

@@ -62,7 +62,8 @@ class Batches:
         rng = np.random.default_rng([self._recipe.seed, number, len(kind)])
         frame = scenes.SCENES[kind](rng, self._textures).photograph()
         # What lies past the sensor's range has no more evidence than the sky.
-        depth = np.where(frame.depth, np.asarray(frame.depth), np.float32(np.inf))
+        depth = np.asarray(frame.depth)
+        depth = np.where(depth, depth, np.float32(np.inf))
         return View(frame.rgb, frame.K, depth, surface=depth, outdoor=kind == "streets", exact=True)
 
     def _draw(self, name: str, step: int, rng: np.random.Generator) -> View:

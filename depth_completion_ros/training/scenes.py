@@ -93,7 +93,7 @@ def _furniture(scene: Scene) -> None:
                     scene.paint(200)
                 thick = 0.015 * 12 ** rng.random() ** 2
                 size = thick, between(0.2, 0.9), thick
-                scene.add(rng.integers(3), tuple(at), size, tuple(rng.normal(0, 1, 3)))
+                scene.add(int(rng.integers(3)), tuple(at), size, tuple(rng.normal(0, 1, 3)))
         case _:
             scene.clutter(1.5, 0, 1.5, 5, 0.9)
 

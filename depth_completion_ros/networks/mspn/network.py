@@ -91,7 +91,7 @@ class Mspn(PublishedNetwork):
         self, rgb: np.ndarray, sparse: np.ndarray, first: np.ndarray, part: tuple = np.s_[:, :]
     ) -> tuple[np.ndarray, ...]:
         """The arguments of `forward`, unbatched, for the `part` of a frame that `rgb` shows."""
-        count = np.count_nonzero(sparse)
+        count = int(np.count_nonzero(sparse))
         unit_m, spacing = float(np.median(first[::4, ::4])), np.sqrt(sparse.size / count)
         steps = np.array([step_count(sparse.size, count), LEAST_STEPS])
         rgb, sparse, first = map(np.ascontiguousarray, (rgb, sparse[part], first[part]))
