@@ -16,6 +16,7 @@ from depth_completion_ros.errors import InputError, ModelError
 from depth_completion_ros.networks.checkpoint import read_checkpoint, write_checkpoint
 from depth_completion_ros.networks.realtime import Realtime
 from depth_completion_ros.resources import models_dir
+from depth_completion_ros.settings import Settings
 from models import box_before_wall, rmse, sampled
 
 WEIGHTS = models_dir() / "realtime.safetensors"
@@ -61,7 +62,8 @@ def test_openvino_in_two_parts_agrees_with_pytorch():
 def test_a_checkpoint_of_the_first_release_gives_what_it_gave_then(device):
     rgb, truth, K = box_before_wall()
     completer = opened(device, Path(__file__).parent / "stored" / "version-1.safetensors")
-    result = completer.complete(rgb, sampled(truth, 200), K)
+    # So strict that no sample is published in place of the network's own result.
+    result = completer.complete(rgb, sampled(truth, 200), K, Settings(max_uncertainty=0.01))
     then = [[4.0816, 4.7719, 5.8282], [4.0587, 1.9927, 5.8209], [4.0698, 2.134, 5.8184]]
     np.testing.assert_allclose(result.depth[5:100:37, 7::71], then, atol=5e-4)
     assert result.uncertainty.mean() == pytest.approx(0.14232, abs=1e-4)
