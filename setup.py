@@ -49,7 +49,7 @@ setup(
         f"numpy>=1.21; {NOT_JETSON}",
         f"opencv-python-headless>=4.5.4; {NOT_JETSON}",
         f"torch>=2.1; {NOT_JETSON}",
-        f"openvino>=2024.0; {X86}",
+        f"openvino>=2025.0; {X86}",
         f"onnxruntime>=1.16; platform_machine not in 'x86_64 AMD64' and {NOT_JETSON}",
         "h5py>=3.6",
         "jinja2>=3",

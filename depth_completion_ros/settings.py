@@ -90,7 +90,7 @@ class Settings:
     device: str = _setting(
         "auto",
         "Where the network runs. auto takes CUDA, else the fastest CPU runtime.",
-        pattern=r"auto|cpu|cuda|cuda:\d+|openvino|openvino:f32|onnxruntime|onnxruntime:cuda|onnxruntime:tensorrt|torch",
+        pattern=r"auto|cpu|cuda|cuda:\d+|openvino|openvino:f32|openvino:int8|onnxruntime|onnxruntime:cuda|onnxruntime:tensorrt|torch",
         live=False,
     )
     threads: int = _setting(0, "CPU threads to use; 0 is automatic.", limits=(0, 256), live=False)

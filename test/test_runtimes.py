@@ -58,6 +58,14 @@ def test_openvino_in_two_parts_agrees_with_pytorch():
     assert_agrees_with_pytorch(ours, 0.02)
 
 
+def test_eight_bits_change_the_result_but_little():
+    ours = opened("openvino:int8")
+    assert_agrees_with_pytorch(ours, 0.04)
+    rgb, truth, K = box_before_wall()
+    got, plain = (c.complete(rgb, sampled(truth, 300), K) for c in (ours, opened("openvino")))
+    assert not np.array_equal(got.depth, plain.depth)
+
+
 @pytest.mark.parametrize("device", ["torch", "openvino:f32"])
 def test_a_checkpoint_of_the_first_release_gives_what_it_gave_then(device):
     rgb, truth, K = box_before_wall()

@@ -25,6 +25,7 @@ DEVICES = (
     "onnxruntime:cuda",
     "onnxruntime:tensorrt",
     "openvino:f32",
+    "openvino:int8",
     *CPU_RUNTIMES,
 )
 _TRIAL = np.zeros((32, 32, 3), np.uint8), np.eye(32, dtype=np.float32), np.diag([32, 32, 1])

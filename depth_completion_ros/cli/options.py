@@ -35,8 +35,8 @@ Model = Annotated[str, typer.Option(help="A model's name, or a checkpoint's path
 Device = Annotated[
     str,
     typer.Option(
-        help="auto, cpu, cuda, openvino, openvino:f32, onnxruntime, onnxruntime:cuda, "
-        "onnxruntime:tensorrt or torch."
+        help="auto, cpu, cuda, openvino, openvino:f32, openvino:int8, onnxruntime, "
+        "onnxruntime:cuda, onnxruntime:tensorrt or torch."
     ),
 ]
 ParamsFile = Annotated[Path | None, typer.Option(help="The node's parameter file.")]

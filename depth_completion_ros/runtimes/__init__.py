@@ -35,7 +35,7 @@ def open_runtime(checkpoint: Checkpoint, device: str, threads: int) -> Runtime:
     if engine == "openvino":
         from depth_completion_ros.runtimes.openvino_cpu import OpenVino
 
-        return OpenVino(checkpoint, threads, variant == "f32")
+        return OpenVino(checkpoint, threads, variant)
     if engine == "onnxruntime":
         from depth_completion_ros.runtimes.onnx_runtime import OnnxRuntime
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from depth_completion_ros.networks.checkpoint import Checkpoint
 from depth_completion_ros.runtimes.export import LAST_LAYERS, cached_onnx
+from depth_completion_ros.runtimes.openvino_int8 import quantise
 
 # OpenVINO reports its own import over the network, unless this module cannot be imported.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino  # noqa: E402
+from openvino import opset13  # noqa: E402
 
 # One for the process: each installs a signal stack, which dangles if two are freed out of order.
 _CORE = openvino.Core()
@@ -21,11 +23,14 @@ _CORE = openvino.Core()
 class OpenVino:
     """Compiles for each input size, which runs a fifth faster than one graph for all sizes."""
 
-    def __init__(self, checkpoint: Checkpoint, threads: int, f32: bool = False) -> None:
-        """It takes bf16 where the processor has it, unless `f32`."""
+    def __init__(self, checkpoint: Checkpoint, threads: int, variant: str = "") -> None:
+        """It takes bf16 where the processor has it. `variant` may be "f32" or "int8"."""
         self._model, self._threads = _CORE.read_model(cached_onnx(checkpoint)), threads
-        self._bf16 = not f32 and "BF16" in _CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.name = f"OpenVINO {'bf16' if self._bf16 else 'f32'} on the CPU"
+        capabilities = _CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self._bf16 = variant != "f32" and "BF16" in capabilities
+        if variant == "int8":
+            quantise(self._model, opset13)
+        self.name = f"OpenVINO {variant or ('bf16' if self._bf16 else 'f32')} on the CPU"
         self._requests = lru_cache(maxsize=5)(self._compile)
 
     def _compile(self, *shapes: tuple) -> list[Any]:
