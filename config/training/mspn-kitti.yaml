@@ -1,12 +1,13 @@
 # The variant for LiDAR, whose samples hold outliers. Start it from mspn.
 network: mspn
-steps: 160
+steps: 600
 batch: 2
 crop: [64, 64]
-learning_rate: 0.002
-weight_decay: 0.02
+optimiser: muon-fan-in
+learning_rate: 0.0015
+weight_decay: 0.05
 seed: 2
-validate_every: 160
+validate_every: 600
 options: {crops: 4}
 architecture: {outliers: true, working_pixels: 600000}
 sources:

@@ -1,4 +1,4 @@
-# The first stage of models/mspn.safetensors, sized for one CPU core with bf16.
+# The first stage of models/mspn.safetensors, sized for one CPU core.
 network: mspn
 architecture: {keys: 11}
 steps: 9000
@@ -7,7 +7,6 @@ crop: [64, 64]
 optimiser: muon-fan-in
 learning_rate: 0.002
 weight_decay: 0.05
-mixed_precision: true
 validate_every: 1500
 options: {samples: [50, 150, 300, 500, 500, 500, 800], crops: 2}
 sources:
