@@ -225,7 +225,7 @@ class Settings:
     )
 
     max_uncertainty: float = _setting(
-        0.05,
+        0.08,
         "The largest expected error of a published pixel, as a fraction of its depth.",
         limits=(0.001, 100),
     )

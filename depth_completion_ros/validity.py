@@ -15,12 +15,12 @@ ACROSS_RAD = 0.4
 HOLE = 4.0
 """A gap this many times the usual one is where the sensor looked and got no return."""
 
-SKY_LOGIT = -3.0
-"""A 5% chance of sky is enough: an invented obstacle is worse than an unknown pixel."""
+SKY_LOGIT = -1.7
+"""A 15% chance of sky is enough: an invented obstacle is worse than an unknown pixel."""
 
 # Slopes are changes of log depth per radian: the tangent of the angle of incidence.
 STEEP = 6.0
-STEEP_MAX_ERROR = 0.03
+STEEP_MAX_ERROR = 0.06
 """Ground is steep and certain; a smear between two surfaces is steep and uncertain."""
 SHEER = 60.0
 
@@ -34,8 +34,8 @@ f32 = np.float32
 
 
 def clear_of_sky(logits: np.ndarray) -> np.ndarray:
-    """The cells, rows x columns, that neither are sky nor touch it."""
-    return cv2.dilate(logits, np.ones((3, 3), np.uint8)) < SKY_LOGIT
+    """The cells, rows x columns, that hold no sky."""
+    return logits < SKY_LOGIT
 
 
 def supported(neighbours: Neighbours, focal_px: float) -> np.ndarray:

@@ -6,13 +6,13 @@ from depth_completion_ros.geometry.backproject import coloured_cloud
 from depth_completion_ros.settings import Settings
 
 
-def published(depth, valid, limit):
+def published(depth, valid, limit, measured=False):
     """How many points of the cloud lie on each pixel."""
     height, width = depth.shape
     camera = CameraInfo(width, height, (), p=(1.0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0))
     rgb, settings = np.zeros((height, width, 3), np.uint8), Settings(max_cloud_points=limit)
     xyz, _ = coloured_cloud(
-        CompletedFrame(0, "", camera, rgb, depth, depth, depth, valid, settings)
+        CompletedFrame(0, "", camera, rgb, depth * measured, depth, depth, valid, settings)
     )
     u, v = np.rint(xyz[:, :2] / xyz[:, 2:]).astype(int).T
     assert (xyz[:, 2] == depth[v, u]).all()
@@ -39,6 +39,12 @@ def test_the_cloud_is_of_distinct_valid_pixels_within_the_limit(seed):
     points = published(depth, valid, limit)
     assert (points <= valid).all()
     assert min(limit, valid.sum()) / 2 <= points.sum() <= limit
+
+
+def test_measured_returns_survive_among_more_clutter_than_fits():
+    depth, measured = np.full((100, 100), 3, np.float32), np.zeros((100, 100), bool)
+    depth[:50, ::2], measured[5:50:10, 10:90:10] = 9, True
+    assert published(depth, np.ones(depth.shape, bool), 200, measured)[measured].all()
 
 
 def test_clutter_leaves_half_of_the_points_to_the_surfaces():

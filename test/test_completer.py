@@ -5,7 +5,8 @@ import pytest
 
 from depth_completion_ros import Completer
 from depth_completion_ros.errors import InputError
-from depth_completion_ros.networks.realtime_frame import _window
+from depth_completion_ros.networks import rescale
+from depth_completion_ros.networks.realtime_frame import _window, find_samples
 from depth_completion_ros.sampling import sensors
 from depth_completion_ros.settings import Settings
 from depth_completion_ros.training import scenes
@@ -69,7 +70,7 @@ def test_too_few_samples_give_nothing_valid(completer):
 
 
 @pytest.mark.parametrize("model", ["realtime", "linear"])
-@pytest.mark.parametrize("shape", [(120, 160), (720, 1280)])
+@pytest.mark.parametrize("shape", [(120, 160), (300, 400), (720, 1280)])
 def test_no_valid_pixel_floats_between_box_and_wall(model, shape):
     rgb, truth, K = box_before_wall(*shape)
     result = Completer(model).complete(rgb, sampled(truth, 1000), K)
@@ -94,6 +95,28 @@ def test_skipping_rows_never_skips_a_sample(seed):
     top, rows = _window(first, last, int(10 ** rng.uniform(0, 5)), (height, 900), 300)
     assert 0 <= top <= first and last < top + rows and rows % 32 == 0
     assert top == 0 or top + rows <= height
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_zooming_keeps_each_sample_on_its_ray_and_in_raster_order(seed):
+    rng = np.random.default_rng(seed)
+    height, width = rng.integers(1, 200, 2)
+    K, rgb = camera(height, width), np.zeros((height, width, 3), np.uint8)
+    u, v, depth_m = samples = find_samples(sampled(np.ones((height, width), "f4"), 300, seed))
+    large, (x, y, same), large_K = rescale.zoom(rgb, samples, K)
+    exact = large_K @ np.linalg.inv(K) @ [u, v, np.ones(len(u))]
+    assert np.abs(exact[:2] - [x, y]).max() <= 0.5 + 1e-9
+    assert (np.diff(np.ravel_multi_index((y, x), large.shape[:2])) > 0).all()
+    assert np.array_equal(same, depth_m)
+
+
+def test_unzooming_publishes_no_blend_of_two_surfaces():
+    depth = np.where(np.tri(30, 45), np.float32(2), np.float32(2.3))
+    maps = depth, depth / 1000, np.ones(depth.shape, bool)
+    result, uncertainty, valid = rescale.unzoom(maps, (20, 30), 200, 0.05)
+    miss = np.minimum(abs(result - 2), abs(result - 2.3))
+    assert miss.max() > 0.05 and (uncertainty >= miss - 1e-6).all()
+    assert miss[valid].max() < 0.03 * 2.3 and valid.mean() > 0.9
 
 
 def test_gross_outliers_hardly_matter_and_near_ones_are_not_published_over(completer):

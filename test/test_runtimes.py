@@ -13,6 +13,7 @@ from safetensors.numpy import save_file
 
 from depth_completion_ros import Completer
 from depth_completion_ros.errors import InputError, ModelError
+from depth_completion_ros.networks import rescale
 from depth_completion_ros.networks.checkpoint import read_checkpoint, write_checkpoint
 from depth_completion_ros.networks.realtime import Realtime
 from depth_completion_ros.resources import models_dir
@@ -67,7 +68,8 @@ def test_eight_bits_change_the_result_but_little():
 
 
 @pytest.mark.parametrize("device", ["torch", "openvino:f32"])
-def test_a_checkpoint_of_the_first_release_gives_what_it_gave_then(device):
+def test_a_checkpoint_of_the_first_release_gives_what_it_gave_then(device, monkeypatch):
+    monkeypatch.setattr(rescale, "SMALL_PIXELS", 0)  # it was not zoomed then
     rgb, truth, K = box_before_wall()
     completer = opened(device, Path(__file__).parent / "stored" / "version-1.safetensors")
     # So strict that no sample is published in place of the network's own result.

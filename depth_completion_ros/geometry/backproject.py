@@ -5,23 +5,25 @@ import numpy as np
 from depth_completion_ros.data import CompletedFrame
 from depth_completion_ros.jit import kernel
 
-SURFACE = 1.1  # the largest ratio of depths between neighbours on one surface
+SURFACE = 1.025  # the largest ratio of depths between neighbours on one surface
 
 
 def coloured_cloud(frame: CompletedFrame) -> tuple[np.ndarray, np.ndarray]:
     """Return the valid pixels as N x 3 float32 metres in `frame.frame_id`, and N x 3 uint8 RGB.
 
     Past `max_cloud_points` they are thinned evenly, but what is narrower than the step, such as
-    a pole, keeps a point in each row. Such points get at least half of the limit.
+    a pole, keeps a point in each row. Such points get at least half of the limit, and those that
+    were measured at least half of that.
     """
     limit, count = frame.settings.max_cloud_points, np.count_nonzero(frame.valid)
     if 0 < limit < count:
         runs = _runs(*map(np.ascontiguousarray, (frame.valid, frame.depth_m)), count)
         narrow = runs[:, 1] * limit < count
-        wide, middles = runs[~narrow], runs[narrow]
-        middles[:, 0] += middles[:, 1] // 2
-        middles[:, 1] = 1
-        first = _thinned(middles, max(limit // 2, limit - wide[:, 1].sum()))
+        wide, points = runs[~narrow], runs[narrow]
+        measured = _to_points(points, frame.sparse_m.ravel())
+        room = max(limit // 2, limit - wide[:, 1].sum())
+        first = _thinned(points[measured], max(room // 2, room - np.count_nonzero(~measured)))
+        first = np.concatenate([first, _thinned(points[~measured], room - len(first))])
         pixels = np.concatenate([first, _thinned(wide, limit - len(first))])
     else:
         pixels = np.flatnonzero(frame.valid)
@@ -48,6 +50,19 @@ def _runs(valid: np.ndarray, depth_m: np.ndarray, count: int) -> np.ndarray:
                     found += 1
                 start = end
     return runs[:found]
+
+
+@kernel
+def _to_points(runs: np.ndarray, sparse_m: np.ndarray) -> np.ndarray:
+    """Shorten each run to its nearest sample, or else its middle. Mark those that had one."""
+    measured = np.zeros(len(runs), np.bool_)
+    for i in range(len(runs)):
+        start, length = runs[i]
+        runs[i, 0], runs[i, 1] = start + length // 2, 1
+        for pixel in range(start, start + length):
+            if sparse_m[pixel] > 0 and (not measured[i] or sparse_m[pixel] < sparse_m[runs[i, 0]]):
+                runs[i, 0], measured[i] = pixel, True
+    return measured
 
 
 @kernel

@@ -19,6 +19,7 @@ MAP_REACH = 128
 MAP_MIN_REACH = 4
 MAP_GAP_M = 0.3  # the farthest that a map's point covers for its surface; less than half a door
 NEARER = 1.1  # the ratio of depths from which one point can hide another
+SLACK = 0.25  # cells; more would also hide a pole that shows through a narrow gap
 WITNESS_REACH = 20
 SPECKLE_MAX_DEPTH_M = 20.0  # drops of rain farther off return too little light
 
@@ -144,7 +145,7 @@ def _swapped(
         parallax = (cover[i] - inverse) / max(1 - epipole[2] * inverse, 1e-3)
         half_x = (epipole[0] - x * epipole[2]) * parallax / 2
         half_y = (epipole[1] - y * epipole[2]) * parallax / 2
-        radius = np.hypot(half_x, half_y) + 1
+        radius = np.hypot(half_x, half_y) + SLACK
         reach = min(int(2 * radius), SCAN_REACH)
         for row in range(max(int(y) - reach, 0), min(int(y) + reach + 1, grid.shape[0])):
             for column in range(max(int(x) - reach, 0), min(int(x) + reach + 1, grid.shape[1])):

@@ -55,6 +55,12 @@ class RealtimeFrames:
     def _at_working_size(
         self, rgb: np.ndarray, samples: tuple[np.ndarray, ...], K: np.ndarray, limit: float
     ) -> tuple[np.ndarray, ...]:
+        if self._network and rescale.wants_zoom(rgb.shape, len(samples[0])):
+            with stage("prepare"):
+                larger = rescale.zoom(rgb, samples, K)
+            maps = self._complete(*larger, limit)
+            with stage("filter"):
+                return rescale.unzoom(maps, rgb.shape[:2], float(np.sqrt(K[0, 0] * K[1, 1])), limit)
         factor = rescale.shrink_factor(rgb.shape)
         if factor == 1:
             return self._complete(rgb, samples, K, limit)

@@ -1,4 +1,4 @@
-"""Large images are completed smaller, and the result is enlarged along the image's edges."""
+"""The size that the network works at: smaller for a large image, larger for a small one."""
 
 import math
 
@@ -7,9 +7,15 @@ import numpy as np
 
 from depth_completion_ros.geometry.projection import z_buffer
 from depth_completion_ros.jit import kernel
+from depth_completion_ros.networks.neighbours import CELL
+from depth_completion_ros.validity import mark_valid
 
 WORKING_PIXELS = 600_000
 """The most that the network is given; more would cost time and add little."""
+SMALL_PIXELS, ZOOM = 100_000, 1.5
+"""A smaller image leaves time to complete it so much larger, and so with finer cells."""
+ZOOMED_DENSITY = 1 / 400, 0.15
+"""Samples a pixel, between which that pays: sparser ones need context, and denser ones no help."""
 EDGE = 1.06
 """The ratio of neighbouring depths from which they are two surfaces, and not to be blended."""
 
@@ -17,6 +23,39 @@ EDGE = 1.06
 def shrink_factor(shape: tuple) -> int:
     """By how much to divide each side of an image of `shape`."""
     return math.ceil(math.sqrt(shape[0] * shape[1] / WORKING_PIXELS))
+
+
+def wants_zoom(shape: tuple, count: int) -> bool:
+    """Whether an image of `shape` with `count` samples is better completed larger."""
+    pixels, (least, most) = shape[0] * shape[1], ZOOMED_DENSITY
+    return pixels <= SMALL_PIXELS and least <= count / pixels <= most
+
+
+def zoom(
+    rgb: np.ndarray, samples: tuple[np.ndarray, ...], K: np.ndarray
+) -> tuple[np.ndarray, tuple[np.ndarray, ...], np.ndarray]:
+    """Image, samples and K at about `ZOOM` times the size."""
+    (height, width, _), (u, v, depth_m) = rgb.shape, samples
+    large = cv2.resize(rgb, (round(ZOOM * width), round(ZOOM * height)))
+    x, y = large.shape[1] / width, large.shape[0] / height
+    moved = ((u + 0.5) * x).astype(u.dtype), ((v + 0.5) * y).astype(v.dtype), depth_m
+    return large, moved, np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]]) @ K
+
+
+def unzoom(
+    maps: tuple[np.ndarray, ...], shape: tuple, focal_px: float, limit: float
+) -> tuple[np.ndarray, ...]:
+    """Depth, uncertainty and validity at `shape`. A pixel that spans an edge is as uncertain."""
+    size = shape[1], shape[0]
+    depth, uncertainty = (cv2.resize(each, size) for each in maps[:2])
+    centre, was_valid = (
+        cv2.resize(each, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        for each in (maps[0], maps[2].view(np.uint8))
+    )
+    np.maximum(uncertainty, cv2.absdiff(depth, centre), out=uncertainty)
+    valid, cells = np.empty(shape, bool), np.ones([-(-side // CELL) for side in shape], bool)
+    mark_valid(depth, uncertainty, cells, focal_px, limit, valid)
+    return depth, uncertainty, valid & was_valid.view(bool)
 
 
 def shrink(

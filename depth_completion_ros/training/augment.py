@@ -24,11 +24,14 @@ class View(Frame):
 
 
 def crop(
-    view: View, size: tuple[int, int], rng: np.random.Generator, resample: bool = True
+    view: View, size: tuple[int, int], rng: np.random.Generator, zoom: float | None = None
 ) -> View:
-    """A window of `size`, perhaps mirrored, zoomed and turned. It may overhang the frame."""
+    """A window of `size`, perhaps mirrored. It may overhang the frame.
+
+    Without a `zoom`, it is perhaps zoomed and turned.
+    """
     height, width = view.rgb.shape[:2]
-    zoom, angle = 1.0, 0.0
+    resample, zoom, angle = zoom is None, zoom or 1.0, 0.0
     # Resampling adds noise to the truth, so many crops are cut pixel for pixel.
     if resample and rng.random() < (0.25 if view.outdoor else 0.65):
         zoom = rng.uniform(0.6, 1.0) if view.outdoor else 2.3 ** (rng.random() ** 2.5 - 0.06)

@@ -75,11 +75,11 @@ class Batches:
         return self._frame(name, names[rng.integers(len(names))])
 
     def _richest(
-        self, name: str, step: int, rng: np.random.Generator, choices: int, resample: bool
+        self, name: str, step: int, rng: np.random.Generator, choices: int, zoom: float | None
     ) -> tuple[View, View]:
         """Of so many crops, the one with the most edges, and its whole frame."""
         wholes = [self._draw(name, step, rng) for _ in range(choices)]
-        pairs = [(augment.crop(w, self._recipe.crop, rng, resample), w) for w in wholes]
+        pairs = [(augment.crop(w, self._recipe.crop, rng, zoom), w) for w in wholes]
         return max(pairs, key=lambda pair: _edges(np.asarray(pair[0].depth)))
 
     def example(
@@ -92,7 +92,7 @@ class Batches:
         if name in self._measured:
             return self._measured[name].example(self._recipe.crop, rng)
         for _ in range(1000):
-            view, whole = self._richest(name, step, rng, choices, True)
+            view, whole = self._richest(name, step, rng, choices, None)
             if not view.outdoor and view.surface is view.depth and view.lidar is None:
                 if rng.random() < self._recipe.paste:
                     other = augment.crop(self._draw(name, step, rng), self._recipe.crop, rng)
@@ -105,14 +105,20 @@ class Batches:
         raise InputError(f"the frames of {name} have no depth to train on")
 
     def plain(
-        self, name: str, step: int, rng: np.random.Generator, choices: int = 2, sparser: float = 0
+        self,
+        name: str,
+        step: int,
+        rng: np.random.Generator,
+        choices: int = 2,
+        sparser: float = 0,
+        zoom: float = 1,
     ) -> tuple[View, np.ndarray, float]:
         """As `example`, but undistorted, and with `plain_samples`.
 
         A new network learns to use the image several times sooner from these.
         """
-        view, whole = self._richest(name, step, rng, choices, False)
-        sparse = plain_samples(np.nan_to_num(np.asarray(view.depth), posinf=0), rng, sparser)
+        view, whole = self._richest(name, step, rng, choices, zoom)
+        sparse = plain_samples(np.nan_to_num(np.asarray(view.depth), posinf=0), rng, sparser, zoom)
         if sparse.any() and (mean_m := _mean_depth(whole)):
             return view, sparse, mean_m
         return self.example(name, step, rng)

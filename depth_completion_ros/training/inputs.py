@@ -54,13 +54,15 @@ def draw_samples(view: View, rng: np.random.Generator) -> np.ndarray:
     return sparse
 
 
-def plain_samples(depth: np.ndarray, rng: np.random.Generator, sparser: float = 0) -> np.ndarray:
-    """Exact random or golden samples, about one in 140 pixels.
+def plain_samples(
+    depth: np.ndarray, rng: np.random.Generator, sparser: float = 0, zoom: float = 1
+) -> np.ndarray:
+    """Exact random or golden samples, about one in 140 pixels of the frame before its `zoom`.
 
     With the chance `sparser`, anything from one in 60 to one in 2,000.
     """
     spacing = 60 * 33 ** rng.random() if rng.random() < sparser else 140 * rng.lognormal(0, 0.25)
-    count = round(np.count_nonzero(depth) / spacing)
+    count = round(np.count_nonzero(depth) / spacing / zoom**2)
     if rng.random() < 0.15:
         return depth * patterns.golden(depth > 0, count, rng.random())
     return depth * patterns.random(depth > 0, count, rng)

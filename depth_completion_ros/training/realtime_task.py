@@ -12,6 +12,7 @@ from torch.nn import functional
 from depth_completion_ros.errors import InputError
 from depth_completion_ros.networks.inputs import network_inputs
 from depth_completion_ros.networks.neighbours import CELL, find_neighbours
+from depth_completion_ros.networks.rescale import ZOOM
 from depth_completion_ros.training import augment, processes
 from depth_completion_ros.training.examples import Batches, Measured
 from depth_completion_ros.training.losses import loss
@@ -30,6 +31,8 @@ class Options:
     """By source: each crop is the richest in edges of so many."""
     sparser: float = 0.0
     """The share of the plain crops whose density is drawn from a wide range."""
+    zoomed: float = 0.0
+    """The share of the plain crops that are enlarged, as a small image is for completing."""
     teacher: list[str] = field(default_factory=list)
     """The sources on whose frames it also mimics DINOv2, which is then downloaded."""
 
@@ -37,8 +40,10 @@ class Options:
         counts = self.choices.values() if isinstance(self.choices, dict) else [0]
         if not all(isinstance(count, int) and count > 0 for count in counts):
             raise InputError("the option choices must give sources whole, positive numbers")
-        if not 0 <= self.sparser <= 1 or not isinstance(self.teacher, list):
-            raise InputError("the option sparser must be 0 to 1, and teacher a list of sources")
+        if not (0 <= self.sparser <= 1 and 0 <= self.zoomed <= 1):
+            raise InputError("the options sparser and zoomed must be 0 to 1")
+        if not isinstance(self.teacher, list):
+            raise InputError("the option teacher must be a list of sources")
 
 
 class RealtimeTask(Task):
@@ -73,7 +78,9 @@ class RealtimeTask(Task):
         """The network's inputs, `loss`'s truth and unit, and any teacher's targets."""
         choices = self._options.choices.get(source.name, 1)
         if rng.random() < source.plain:
-            drawn = self.crops.plain(source.name, step, rng, max(choices, 2), self._options.sparser)
+            zoomed = self._options.zoomed and rng.random() < self._options.zoomed
+            sparser, zoom = (0.0, ZOOM) if zoomed else (self._options.sparser, 1.0)
+            drawn = self.crops.plain(source.name, step, rng, max(choices, 2), sparser, zoom)
         else:
             drawn = self.crops.example(source.name, step, rng, choices)
         view, sparse, mean_m = drawn
