@@ -81,7 +81,8 @@ def play(model: str, device: str, beam_count: int, frames: int) -> Outcome:
     camera = CameraInfo(rgb.shape[1], rgb.shape[0], tuple(K.ravel()))
 
     latencies_s = []
-    with running_node(model=model, device=device) as client:
+    # This LiDAR is at the camera's very centre, so the camera sees every one of its points.
+    with running_node(model=model, device=device, remove_hidden=False) as client:
 
         def inputs(stamp_ns: int) -> dict[str, object]:
             return {

@@ -36,5 +36,6 @@ def test_the_demo_scores_the_real_node(tmp_path):
     assert figures["coverage"] > 0.5 and figures["latency_ms"] > 0
     # Only a sanity bound: the scene is test data, and must not choose between weights.
     assert 0 < figures["node_mae_mm"] < 100 and 0 < figures["linear_mae_mm"] < 100
+    assert figures["node_rmse_mm"] < figures["linear_rmse_mm"]
     assert cv2.imread(str(picture)).shape[1] == 2 * 741
     assert "pass --overwrite" in depth_completion("demo", "-o", picture).stderr

@@ -1,6 +1,5 @@
 # The first stage of models/mspn.safetensors, sized for one CPU core.
 network: mspn
-architecture: {keys: 11}
 steps: 9000
 batch: 4
 crop: [64, 64]

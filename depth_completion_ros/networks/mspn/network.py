@@ -28,7 +28,7 @@ class Mspn(PublishedNetwork):
         depths: Sequence[int] = (1, 1, 1, 1),
         expansions: Sequence[int] = (2, 2, 2, 2),
         decoder: Sequence[int] = (32, 48, 40, 24, 16),
-        keys: int = 7,
+        keys: int = 11,
         masked: bool = True,
         outliers: bool = False,
         conventional: bool = False,
