@@ -24,7 +24,8 @@ def quantise(model: Any, opset: Any) -> None:
         if source.get_type_name() == "Transpose":
             source = source.input_value(0).get_node()
         bounded = source.get_type_name() in ("Clamp", "Minimum")
-        rounded(op.input(0), *((0, 6) if bounded else STATE_RANGE), 256)
+        low, high = (0, 6) if bounded else STATE_RANGE
+        rounded(op.input(0), low, high, 256)
         weights = op.input_value(1).get_node().get_data()
         largest = np.abs(weights).max((1, 2, 3), keepdims=True) + 1e-12
         rounded(op.input(1), -largest, largest, 255)
