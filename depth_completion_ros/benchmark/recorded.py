@@ -22,6 +22,8 @@ from depth_completion_ros.settings import Settings
 from depth_completion_ros.stopwatch import stage
 
 _START_NS = 10**18
+_FILLING_SWEEPS = 8
+"""The pipeline holds half a second of scans, and takes new memory for each until then."""
 _BUILD = messages.Builder(message_class)
 
 
@@ -54,6 +56,9 @@ def pipeline(subject: Subject, cases: Sequence[Case], points: int, rounds: int) 
             ]
             yield partial(through, events)
 
+    for _ in range(_FILLING_SWEEPS // len(sent.cases)):
+        for call in calls():
+            call()
     figures, complete = take_turns([calls, partial(subject.calls, sent.cases)], rounds)
     return sent.label | subject.label | beside_complete(figures, complete)
 

@@ -33,12 +33,9 @@ def find_hints(inputs: Inputs, neighbours: Neighbours, crew: Crew = ALONE) -> np
     """HINTS x rows x columns, int8."""
     features, nodes, base = inputs.features, inputs.nodes, inputs.nodes[layout.BASE]
     hints = np.empty((HINTS, *base.shape), np.int8)
-    apart = np.abs(nodes[layout.LINK_DEPTH : layout.LINK_X]).mean(0)
-    unit = cv2.blur(apart, (3, 3), borderType=cv2.BORDER_REPLICATE) + f32(LEAST_UNIT)
+    unit = cv2.blur(_apart(nodes), (3, 3), borderType=cv2.BORDER_REPLICATE) + f32(LEAST_UNIT)
     changes = _colour_changes(features)
-    # A trace of the base everywhere, so that cells which no sample reaches keep it.
-    seeds = np.stack([base * f32(1e-6), np.full_like(base, 1e-6)])
-    _seed(neighbours.u[:-1], neighbours.v[:-1], np.log(neighbours.depth), seeds)
+    seeds = _seeds(neighbours.u[:-1], neighbours.v[:-1], np.log(neighbours.depth), base)
 
     def flood(number: int) -> None:
         total, weight = _flood(seeds, changes, *map(f32, FLOODS[number]))
@@ -140,11 +137,22 @@ def _describe_edges(features: np.ndarray, changes: np.ndarray, hints: np.ndarray
 
 
 @kernel
-def _seed(u: np.ndarray, v: np.ndarray, log_depth: np.ndarray, seeds: np.ndarray) -> None:
+def _apart(nodes: np.ndarray) -> np.ndarray:
+    """The mean difference between each cell's base and its four samples."""
+    links = nodes[layout.LINK_DEPTH :]
+    return (np.abs(links[0]) + np.abs(links[1]) + np.abs(links[2]) + np.abs(links[3])) / f32(4)
+
+
+@kernel
+def _seeds(u: np.ndarray, v: np.ndarray, log_depth: np.ndarray, base: np.ndarray) -> np.ndarray:
+    """The sum and the count of each cell's samples."""
+    seeds = np.full((2, *base.shape), f32(1e-6))
+    seeds[0] *= base  # a trace everywhere, so that cells which no sample reaches keep their base
     for sample in range(len(u)):
-        i, j = int(v[sample]) // CELL, int(u[sample]) // CELL
+        i, j = np.uint32(v[sample]) // CELL, np.uint32(u[sample]) // CELL
         seeds[0, i, j] += log_depth[sample]
         seeds[1, i, j] += 1
+    return seeds
 
 
 @kernel(fastmath=True, error_model="numpy")
