@@ -1,5 +1,6 @@
 """ROS 2 bags in the one form that Humble and Jazzy both play: version 8, in sqlite3."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -16,6 +17,7 @@ from depth_completion_ros.errors import DepthCompletionError, InputError
 from depth_completion_ros.messages.records import TF_TYPES
 
 _METADATA_BYTES = 128 * 1024
+_CACHED_BYTES = 4 * 2**20
 
 
 class BagWriter:
@@ -34,6 +36,8 @@ class BagWriter:
         # Holds the room for the metadata, without which `ros2 bag` refuses the rest.
         self._reserve = tempfile.TemporaryFile(dir=writer.path, buffering=0)  # noqa: SIM115
         self._reserve.write(bytes(_METADATA_BYTES))
+        # Open to the end, since closing any handle on the file would drop SQLite's locks.
+        self._file, self._cached = next(writer.path.glob("*.db3")).open("rb"), 0
 
     def write(self, topic: Topic, arrival_ns: int, msg: Any) -> None:
         """Append `msg`."""
@@ -52,11 +56,17 @@ class BagWriter:
             for topic, msg in msgs.items():
                 data = types.serialize_cdr(msg, topic.msgtype)
                 self._writer.write(self._connections[topic.name], arrival_ns, data)
+                self._cached += len(data)
+        if self._cached > _CACHED_BYTES:
+            # Else gigabytes fill the page cache, and memory that is new costs more than the write.
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self._cached = 0
 
     def close(self) -> None:
         """Write the metadata."""
         self._reserve.close()
-        self._writer.close()
+        with self._file:
+            self._writer.close()
 
     def abandon(self) -> bool:
         """Close after an error. Return whether the bag holds more than TF."""
@@ -66,7 +76,7 @@ class BagWriter:
         counts = dict(self._database.execute("SELECT topic_id, count(*) FROM messages GROUP BY 1"))
         writer.counts = {each.id: counts.get(each.id, 0) for each in writer.connections}
         kept = any(c.id in counts and c.msgtype not in TF_TYPES for c in writer.connections)
-        with suppress(sqlite3.Error, OSError):  # the messages can be read without it
+        with self._file, suppress(sqlite3.Error, OSError):  # the messages can be read without it
             writer.close()
         return kept
 

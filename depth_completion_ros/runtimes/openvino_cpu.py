@@ -33,25 +33,32 @@ class OpenVino:
         self.name = f"OpenVINO {variant or ('bf16' if self._bf16 else 'f32')} on the CPU"
         self._requests = lru_cache(maxsize=5)(self._compile)
 
-    def _compile(self, *shapes: tuple) -> list[Any]:
+    def _compile(self, *shapes: tuple) -> tuple[list[Any], list[np.ndarray]]:
+        """The requests to run in turn, and the arrays that the last one fills."""
         model = self._model.clone()
         model.reshape({number: [1, *shape] for number, shape in enumerate(shapes)})
         # bf16 serves the features, but would round a depth to a part in 256.
         parts = zip(_split(model), ("bf16", "f32"), strict=True) if self._bf16 else [(model, "f32")]
         options = {"INFERENCE_NUM_THREADS": self._threads, "ENABLE_CPU_PINNING": False}
-        return [
+        requests = [
             _CORE.compile_model(
                 _channels_last(part), "CPU", options | {"INFERENCE_PRECISION_HINT": precision}
             ).create_infer_request()
             for part, precision in parts
         ]
+        if self._bf16:
+            for number, tensor in enumerate(requests[0].output_tensors, len(shapes)):
+                requests[1].set_input_tensor(number, tensor)
+        return requests, [t.data[0].transpose(2, 0, 1) for t in requests[-1].output_tensors]
 
     def __call__(self, cells: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
-        outputs: tuple = ()
-        for request in self._requests(cells.shape, nodes.shape):
-            feed = [cells[None], nodes[None], *outputs]
-            outputs = request.infer(feed, share_inputs=True, share_outputs=True).to_tuple()
-        return [output[0].transpose(2, 0, 1) for output in outputs]
+        requests, outputs = self._requests(cells.shape, nodes.shape)
+        feed = [openvino.Tensor(array[None], shared_memory=True) for array in (cells, nodes)]
+        for request in requests:
+            for number, tensor in enumerate(feed):
+                request.set_input_tensor(number, tensor)
+            request.infer(share_outputs=True)
+        return outputs
 
 
 def _split(model: Any) -> tuple[Any, Any]:
