@@ -3,6 +3,7 @@
 import numpy as np
 
 from depth_completion_ros.sampling import patterns
+from depth_completion_ros.training.folders import Frame, write_frame
 
 
 def camera(height, width, focal=300.0):
@@ -17,6 +18,15 @@ def box_before_wall(height=120, width=160):
     box = np.s_[height // 4 + 1 : 3 * height // 4, width // 3 : 2 * width // 3]
     depth[box], rgb[box] = 2, (150, 30, 20)
     return rgb, depth, camera(height, width, 1.2 * width)
+
+
+def write_boxes(folder, recipe, height, widths):
+    """Fill `folder` with recipe.yaml and the data set "boxes", of three frames."""
+    for name, width in zip("abc", widths, strict=True):
+        rgb, depth, K = box_before_wall(height, width)
+        write_frame(folder / "boxes", name, Frame(rgb, K, depth))
+    (folder / "recipe.yaml").write_text(recipe)
+    return folder
 
 
 def sampled(depth, count, seed=0):

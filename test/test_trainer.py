@@ -19,11 +19,11 @@ from depth_completion_ros.errors import InputError, ModelError
 from depth_completion_ros.evaluation.protocol import score
 from depth_completion_ros.networks.checkpoint import read_checkpoint
 from depth_completion_ros.training import runs, trainer
-from depth_completion_ros.training.folders import Frame, FrameFolder, write_frame
+from depth_completion_ros.training.folders import FrameFolder
 from depth_completion_ros.training.gnn_task import GnnTask
 from depth_completion_ros.training.optimiser import Optimiser
 from depth_completion_ros.training.recipe import load_recipe
-from models import box_before_wall
+from models import write_boxes
 
 RECIPE = """
 network: gnn
@@ -59,11 +59,7 @@ list(trainer.train(recipe, folder / "killed", None, "cpu", 0, on_step))
 
 @pytest.fixture
 def folder(tmp_path):
-    for name, width in zip("abc", (70, 80, 90), strict=True):
-        rgb, depth, K = box_before_wall(50, width)
-        write_frame(tmp_path / "boxes", name, Frame(rgb, K, depth))
-    (tmp_path / "recipe.yaml").write_text(RECIPE)
-    return tmp_path
+    return write_boxes(tmp_path, RECIPE, 50, (70, 80, 90))
 
 
 def train(folder, run, start_from=None, **overrides):

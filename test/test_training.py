@@ -18,7 +18,7 @@ from depth_completion_ros.training.folders import Frame, FrameFolder, write_fram
 from depth_completion_ros.training.realtime_task import RealtimeTask
 from depth_completion_ros.training.recipe import load_recipe
 from depth_completion_ros.training.scene import cut_textures
-from models import box_before_wall, camera
+from models import box_before_wall, camera, write_boxes
 
 RECIPE = """
 steps: 40
@@ -34,11 +34,7 @@ sources:
 
 @pytest.fixture
 def folder(tmp_path):
-    for name, width in zip("abc", (100, 110, 120), strict=True):
-        rgb, depth, K = box_before_wall(70, width)
-        write_frame(tmp_path / "boxes", name, Frame(rgb, K, depth))
-    (tmp_path / "recipe.yaml").write_text(RECIPE)
-    return tmp_path
+    return write_boxes(tmp_path, RECIPE, 70, (100, 110, 120))
 
 
 def recipe_in(folder, **overrides):
